@@ -1,0 +1,70 @@
+"""Stretto runs coding agents through workflows. Import from here: the modules behind this one are private."""
+
+from stretto import events
+from stretto.catalog import Catalog
+from stretto.contributions import (
+    Activation,
+    Backend,
+    Condition,
+    Cue,
+    Entry,
+    FollowUp,
+    Keys,
+    Kind,
+    Model,
+    Move,
+    Question,
+    Rank,
+    Subcommand,
+    Trigger,
+    Workspace,
+)
+from stretto.conversation import open_conversation
+from stretto.data import added_keys, new_converter, structure, unstructure
+from stretto.definitions import ABORT, COMPLETE, Agent, Definition, Microagent, Step, StepResult, Transition, Workflow
+from stretto.documents import locate, parse_yaml, read_text
+from stretto.errors import (
+    Failed,
+    Interrupted,
+    Outcome,
+    Overflow,
+    Paused,
+    ProviderError,
+    Stop,
+    StrettoError,
+    ToolError,
+    Unavailable,
+    UsageError,
+    describe,
+    unknown,
+)
+from stretto.hooks import hookimpl
+from stretto.messages import Image, Message, Prompt, Reply, Request, ToolCall, ToolResult, ToolSpec, Usage
+from stretto.models import choose_model
+from stretto.options import RunCommand, attend
+from stretto.plugins import Plugins
+from stretto.project import Project
+from stretto.runners import Command, CommandResult, Launch, Runner, Shell
+from stretto.runs import Run, run
+from stretto.schema import json_schema
+from stretto.scope import Scope
+from stretto.settings import CoreSettings, Settings, setting
+from stretto.state import Conversation, Execution, State
+from stretto.text import RESULT_LIMIT, clip, fill, paragraphs, printable, prompt, warn
+from stretto.tools import Access, Tool, Toolset, tool
+from stretto.waiting import Background
+from stretto.workflow import run_workflow
+
+__all__ = [
+    "ABORT", "COMPLETE", "RESULT_LIMIT", "Access", "Activation", "Agent", "Backend", "Background", "Catalog",
+    "Command", "CommandResult", "Condition", "Conversation", "CoreSettings", "Cue", "Definition", "Entry",
+    "Execution", "Failed", "FollowUp", "Image", "Interrupted", "Keys", "Kind", "Launch", "Message", "Microagent",
+    "Model", "Move", "Outcome", "Overflow", "Paused", "Plugins", "Project", "Prompt", "ProviderError", "Question",
+    "Rank", "Reply", "Request", "Run", "RunCommand", "Runner", "Scope", "Settings", "Shell", "State", "Step",
+    "StepResult", "Stop", "StrettoError", "Subcommand", "Tool", "ToolCall", "ToolError", "ToolResult", "ToolSpec",
+    "Toolset", "Transition", "Trigger", "Unavailable", "Usage", "UsageError", "Workflow", "Workspace",
+    "added_keys", "attend",
+    "choose_model", "clip", "describe", "events", "fill", "hookimpl", "json_schema", "locate", "new_converter",
+    "open_conversation", "paragraphs", "parse_yaml", "printable", "prompt", "read_text", "run", "run_workflow",
+    "setting", "structure", "tool", "unknown", "unstructure", "warn",
+]  # fmt: skip

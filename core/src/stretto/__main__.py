@@ -1,0 +1,3 @@
+from stretto.main import main
+
+main()

@@ -1,0 +1,126 @@
+"""Merges what the sources supply, by name and rank."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from attrs import evolve
+
+from stretto.contributions import Entry, Kind, Rank
+from stretto.definitions import Agent, Definition, Microagent, Workflow
+from stretto.documents import parse_yaml
+from stretto.errors import UsageError, unknown
+from stretto.settings import CoreSettings
+from stretto.text import warn
+
+if TYPE_CHECKING:
+    from stretto.project import Project
+
+
+class Catalog:
+    def __init__(self, project: "Project") -> None:
+        self._project = project
+        self._entries: dict[Kind, list[Entry]] = {}
+        self._loaded: dict[tuple[Kind, str], Definition] = {}
+        self._loading: list[str] = []
+        self._documents: dict[Path, Any] = {}
+
+    def entries(self, kind: Kind) -> list[Entry]:
+        """All of them, shadowed ones too, the strongest first."""
+        if kind not in self._entries:
+            found = self._project.plugins.collect("stretto_agent_sources", project=self._project, kind=kind)
+            self._entries[kind] = sorted((entry for _, entry in found if entry.kind == kind), key=lambda one: one.rank)
+        return self._entries[kind]
+
+    def with_winners(self, kind: Kind) -> Iterator[tuple[Entry, Entry]]:
+        """Each entry with the one that is used for its name, which is itself unless it is shadowed."""
+        first: dict[str, Entry] = {}
+        for entry in self.entries(kind):
+            winner = first.setdefault(entry.name, entry)
+            yield entry, winner if entry.shadowable else entry
+
+    def agent(self, reference: str, beside: Path | None = None) -> Agent:
+        """By name or path, with the changes that settings make to it."""
+        agent = cast("Agent", self._get("agent", reference, beside))
+        if change := self._project.settings.read(CoreSettings).agents.get(agent.name):
+            tools = tuple(dict.fromkeys(agent.tools + change.add_tools))
+            return evolve(agent, tools=tools, model=change.model or agent.model)
+        return agent
+
+    def workflow(self, reference: str, beside: Path | None = None) -> Workflow:
+        return cast("Workflow", self._get("workflow", reference, beside))
+
+    def microagents(self) -> tuple[Microagent, ...]:
+        """Those that take part in this project's runs."""
+        disabled = self._project.settings.read(CoreSettings).disabled_microagents
+        gates = [(set(one.keys), one.admits) for one in self._project.plugins.triggers.values() if one.admits]
+        chosen: list[Microagent] = []
+        first: dict[str, Entry] = {}
+        for entry in self.entries("microagent"):
+            try:
+                if entry.name in disabled:
+                    continue
+                microagent = cast("Microagent", entry.load())
+                # Gates come before shadowing, so that one name can have a file for each version of a library.
+                if all(admits(self._project, microagent) for keys, admits in gates if keys & microagent.keys.keys()):
+                    winner = first.setdefault(entry.name, entry)
+                    _refuse_tie(winner, entry)
+                    chosen += [microagent] if winner is entry or not entry.shadowable else []
+            except UsageError as error:
+                warn(str(error))
+        return tuple(chosen)
+
+    def read(self, kind: Kind, path: Path) -> Definition:
+        """The definition in a file, from whichever plugin knows its format."""
+        found = self._project.plugins.hook.stretto_read_definition(project=self._project, kind=kind, path=path)
+        if found is None:
+            raise UsageError(f"{path}: no installed plugin reads {kind}s from such a file. See `stretto list plugins`.")
+        return cast("Definition", found)
+
+    def document(self, path: Path) -> Any:
+        """A YAML file, parsed once however many plugins look at it."""
+        if path not in self._documents:
+            self._documents[path] = parse_yaml(self._project.read(path), str(path))
+        return self._documents[path]
+
+    def _get(self, kind: Kind, reference: str, beside: Path | None) -> Definition:
+        named = [entry for entry in self.entries(kind) if entry.name == reference]
+        for rival in named[1:2]:
+            _refuse_tie(named[0], rival)
+        path = None if named else self._find(kind, reference, beside)
+        key = kind, str(path or reference)
+        if key not in self._loaded:
+            with self._without_cycle(f"{kind} {key[1]}"):
+                self._loaded[key] = self.read(kind, path) if path else named[0].load()
+        return self._loaded[key]
+
+    def _find(self, kind: Kind, reference: str, beside: Path | None) -> Path:
+        given = Path(reference.replace("\\", "/"))
+        given = Path.home().joinpath(*given.parts[1:]) if given.parts[:1] == ("~",) else given
+        # In a definition, paths start at the project's root; from a caller, at the current folder.
+        bases = (self._project.root, beside) if beside else (self._project.folder, self._project.root)
+        candidates = dict.fromkeys(base / given for base in bases)
+        if found := next((path for path in candidates if path.is_file()), None):
+            return found
+        if given.suffix:
+            raise UsageError(f"no {kind} file '{reference}'. Looked for {' and '.join(map(str, candidates))}.")
+        names = [entry.name for entry in self.entries(kind)]
+        advice = "" if names else f" None is installed: add a plugin that reads {kind}s, and a pack that holds some."
+        raise UsageError(unknown(kind, reference, names) + advice)
+
+    @contextmanager
+    def _without_cycle(self, name: str) -> Iterator[None]:
+        if name in self._loading or len(self._loading) > 20:
+            raise UsageError(f"these refer to each other without end: {' -> '.join([*self._loading, name])}.")
+        self._loading.append(name)
+        try:
+            yield
+        finally:
+            self._loading.pop()
+
+
+def _refuse_tie(first: Entry, second: Entry) -> None:
+    if first is not second and first.rank == second.rank == Rank.PACK:
+        advice = "Remove one, or define your own to replace both"
+        raise UsageError(f"Both {first.source} and {second.source} define the {first.kind} '{first.name}'. {advice}.")

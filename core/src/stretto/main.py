@@ -1,0 +1,76 @@
+"""The `stretto` command, and `stretto run`."""
+
+import sys
+from pkgutil import resolve_name
+from typing import Any, cast
+
+import click
+
+from stretto.contributions import Subcommand
+from stretto.documents import MAX_BYTES
+from stretto.errors import Interrupted, StrettoError, UsageError
+from stretto.listing import list_command
+from stretto.options import RunCommand, attend
+from stretto.plugins import Plugins
+from stretto.project import Project
+from stretto.runs import Run
+from stretto.text import printable
+
+
+class Root(click.Group):
+    """Lists plugins' commands from their declarations, and imports one only to call it."""
+
+    def _declared(self, ctx: click.Context) -> dict[str, Subcommand]:
+        return ctx.ensure_object(Plugins).by_name("stretto_commands")
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*self.commands, *self._declared(ctx)})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        ctx.ensure_object(Plugins)
+        if cmd_name in self.commands:
+            return self.commands[cmd_name]
+        declared = self._declared(ctx).get(cmd_name)
+        return cast("click.Command", resolve_name(declared.target)) if declared else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        helps = {name: command.help for name, command in self._declared(ctx).items()}
+        helps |= {name: command.get_short_help_str(80) for name, command in self.commands.items()}
+        with formatter.section("Commands"):
+            formatter.write_dl(sorted(helps.items()))
+
+
+@click.command("run", cls=RunCommand)
+@click.argument("task")
+@click.option("-w", "--workflow", metavar="NAME_OR_FILE", help="The workflow to run.  [default: default]")
+@click.option("-a", "--agent", metavar="NAME_OR_FILE", help="Run one agent instead of a workflow.")
+@click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
+@click.pass_obj
+def run_command(
+    plugins: Plugins, /, task: str, workflow: str | None, agent: str | None, as_json: bool, **options: Any
+) -> None:
+    """Run a workflow, or one agent, on TASK (- reads standard input)."""
+    if task == "-":
+        task = sys.stdin.buffer.read(MAX_BYTES + 4).decode("utf-8-sig", errors="replace")
+    attend(Run.new(Project(options=options, plugins=plugins), task, workflow, agent), as_json)
+
+
+@click.group(
+    "stretto", cls=Root, commands=[run_command, list_command], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(package_name="stretto-core", prog_name="stretto")
+def root() -> None:
+    """Runs coding agents through workflows: implement, review, fix, verify."""
+
+
+def main() -> None:
+    try:
+        sys.exit(root.main(prog_name="stretto", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except (click.Abort, Interrupted):
+        sys.exit(130)
+    except (StrettoError, OSError) as error:
+        click.echo(f"error: {printable(str(error))}", err=True)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

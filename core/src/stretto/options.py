@@ -1,0 +1,75 @@
+"""What every command that starts a run shares: options made from settings, and the attending of the run."""
+
+import json
+import signal
+import sys
+from functools import cached_property
+from typing import Any, NoReturn, get_origin
+
+import attrs
+import click
+
+from stretto import events
+from stretto.plugins import Plugins
+from stretto.runs import Run
+from stretto.settings import declared
+from stretto.text import printable
+
+
+class RunCommand(click.Command):
+    """Adds each setting that has an option. The callback takes them as `**options`, None where not given."""
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        if not self._settings:
+            fields = [field for _, field in declared(ctx.ensure_object(Plugins)).values()]
+            self._settings += [_option(field) for field in fields if field.metadata.get("option")]
+        own = super().get_params(ctx)
+        return [*own[: len(self.params)], *self._settings, *own[len(self.params) :]]
+
+    @cached_property
+    def _settings(self) -> list[click.Parameter]:
+        return []
+
+
+def _option(field: "attrs.Attribute[Any]") -> click.Option:
+    words = field.metadata["option"].split()
+    names, metavar = [word for word in words if word[0] == "-"], next((word for word in words if word[0] != "-"), None)
+    container = get_origin(field.type)
+
+    def convert(_: click.Context, parameter: click.Parameter, value: Any) -> Any:
+        if metavar is None:
+            return not field.default if value else None
+        if container is dict:
+            if not all("=" in pair for pair in value):
+                raise click.BadParameter(f"write it as {metavar}", param=parameter)
+            value = dict(pair.split("=", 1) for pair in value)
+        return value or None if container in (tuple, dict) else value
+
+    return click.Option(
+        [*names, field.name],
+        is_flag=metavar is None,
+        multiple=container in (tuple, dict),
+        metavar=metavar,
+        callback=convert,
+        help=field.metadata["help"],
+    )
+
+
+def attend(run: Run, as_json: bool = False) -> NoReturn:
+    """Executes a run for the person at the command line, and exits with its code."""
+    run.attended = True
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # `nohup` asks for a hang-up to be ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: run.cancel())
+    run.listeners.append(run.project.plugins.hook.stretto_display(scope=run.scope) or _print_essentials)
+    if as_json:
+        run.listeners.append(lambda event: print(json.dumps(events.dump_event(event)), flush=True))
+    sys.exit(run.execute().exit_code)
+
+
+def _print_essentials(event: events.Event) -> None:
+    if isinstance(event, events.Notice):
+        click.echo(printable(event.text), err=True)
+    elif isinstance(event, events.RunFinished):
+        click.echo(printable(f"{event.outcome}. {event.reason}"), err=True)

@@ -1,0 +1,186 @@
+"""Finds plugins and packs, loads each by itself, and collects what they contribute."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+import attrs
+import pluggy
+
+from stretto import conversation, hooks
+from stretto.contributions import Backend, Condition, Keys, Rank, Trigger
+from stretto.errors import UsageError, describe
+from stretto.text import warn
+from stretto.tools import Access, Tool, Toolset
+
+T = TypeVar("T")
+PACKS = "stretto.packs"
+
+
+class Installed:
+    """A plugin or a pack."""
+
+    def __init__(self, entry_point: EntryPoint, disabled: bool) -> None:
+        self.entry_point, self.name, self.disabled = entry_point, entry_point.name, disabled
+        self.error: str | None = None
+        self.folder: Path | None = None
+
+    @cached_property
+    def distribution(self) -> str:
+        return self.entry_point.dist.name if self.entry_point.dist else self.name
+
+    @property
+    def version(self) -> str:
+        return self.entry_point.dist.version if self.entry_point.dist else ""
+
+    @property
+    def rank(self) -> Rank:
+        """A pack that holds `fallback.txt` gives way to every other."""
+        return Rank.STANDARD if self.folder and (self.folder / "fallback.txt").exists() else Rank.PACK
+
+
+class Plugins:
+    """The installed plugins, and any `extra` objects or modules with hooks, which go first."""
+
+    def __init__(self, *extra: object) -> None:
+        self.manager = pluggy.PluginManager("stretto")
+        self.manager.add_hookspecs(hooks)
+        self.manager.register(conversation)
+        self.hook = self.manager.hook
+        self.disabled = {name.strip() for name in os.environ.get("STRETTO_DISABLE", "").split(",")}
+        found = entry_points()
+        points = sorted([*found.select(group="stretto"), *found.select(group=PACKS)], key=lambda point: point.name)
+        self.installed = [Installed(point, point.name in self.disabled) for point in points]
+        # pluggy calls the latest first, so this makes hooks run in the order of their plugins' names.
+        for plugin in reversed(self.installed):
+            if not plugin.disabled:
+                self._load(plugin)
+        for plugin_object in extra:
+            self.manager.register(plugin_object)
+        self.manager.check_pending()
+
+    def _load(self, plugin: Installed) -> None:
+        point = plugin.entry_point
+        if point.group != PACKS and (other := self._named(plugin.name)) and self.manager.has_plugin(plugin.name):
+            return self._broken(plugin, f"both {plugin.distribution} and {other.distribution} use this name")
+        try:
+            if point.group == PACKS:
+                plugin.folder = _package_folder(point.module)
+            else:
+                self.manager.register(point.load(), plugin.name)
+                self.manager.check_pending()
+        except (Exception, SystemExit) as error:
+            if point.group != PACKS and self.manager.has_plugin(plugin.name):
+                self.manager.unregister(name=plugin.name)
+            self._broken(plugin, describe(error))
+
+    def _named(self, name: str) -> Installed | None:
+        matching = (one for one in reversed(self.installed) if one.name == name and one.entry_point.group != PACKS)
+        return next(matching, None)
+
+    def _broken(self, plugin: Installed, error: str) -> None:
+        if plugin.error is None:
+            plugin.error = error
+            warn(f"the plugin '{plugin.name}' is broken: {error}")
+
+    def require_whole(self) -> None:
+        """A broken plugin may be a guard, so no run goes ahead without it unless the user says so."""
+        if broken := ",".join(plugin.name for plugin in self.installed if plugin.error):
+            raise UsageError(f"Broken plugins: {broken}. Repair them, or set STRETTO_DISABLE={broken} to do without.")
+
+    def owner(self, plugin_name: str) -> str:
+        return plugin.distribution if (plugin := self._named(plugin_name)) else "the calling program"
+
+    def each(self, hook: str, **arguments: object) -> Iterator[tuple[str, Callable[[], Any]]]:
+        """A hook's implementations, with their plugins' names, for a caller that must outlive one's failure."""
+        for one in reversed(getattr(self.hook, hook).get_hookimpls()):
+            yield one.plugin_name, partial(one.function, *(arguments[key] for key in one.argnames))
+
+    def collect(self, hook: str, **arguments: object) -> Iterator[tuple[str, Any]]:
+        """Each item that a hook's implementations give, with its plugin's name. One that fails is marked as broken."""
+        for name, call in self.each(hook, **arguments):
+            try:
+                items = list(call() or ())
+            except Exception as error:
+                if not (plugin := self._named(name)):
+                    raise
+                self._broken(plugin, f"{hook}: {describe(error)}")
+            else:
+                yield from ((name, item) for item in items)
+
+    def by_name(self, hook: str) -> dict[str, Any]:
+        items: dict[str, Any] = {}
+        owners: dict[str, str] = {}
+        for plugin, item in self.collect(hook):
+            if item.name in items:
+                raise self.clash(item.name, owners[item.name], plugin)
+            items[item.name], owners[item.name] = item, plugin
+        return items
+
+    def clash(self, name: str, first: str, second: str) -> UsageError:
+        both = f"{self.owner(first)} and {self.owner(second)}"
+        return UsageError(f"Both {both} provide '{name}'. Remove one, or set STRETTO_DISABLE={first} or ={second}.")
+
+    @property
+    def packs(self) -> list[Installed]:
+        return [plugin for plugin in self.installed if plugin.folder]
+
+    @cached_property
+    def tools(self) -> dict[str, Tool | Toolset]:
+        return self.by_name("stretto_tools")
+
+    @cached_property
+    def backends(self) -> dict[str, Backend]:
+        return self.by_name("stretto_backends")
+
+    @cached_property
+    def triggers(self) -> dict[str, Trigger]:
+        return self.by_name("stretto_triggers")
+
+    @cached_property
+    def conditions(self) -> dict[str, Condition]:
+        return self.by_name("stretto_conditions")
+
+    @cached_property
+    def keys(self) -> list[Keys]:
+        return [keys for _, keys in self.collect("stretto_keys")]
+
+    def with_keys(self, base: type[T], owner: type) -> type[T]:
+        """A loader's own attrs class for a definition, with the keys that plugins declare for `owner` added."""
+        fields = {
+            one.name: attrs.field(type=one.type, default=one.default, validator=one.validator, metadata=one.metadata)
+            for keys in self.keys
+            if keys.owner is owner
+            for one in attrs.fields(attrs.resolve_types(keys.fields))
+        }
+        return attrs.make_class(base.__name__, fields, bases=(base,), frozen=True, kw_only=True)
+
+    def tool(self, listed: str) -> Tool | Toolset | None:
+        """What an entry of an agent's tool list names."""
+        toolset = self.tools.get(listed.partition(":")[0])
+        return toolset if isinstance(toolset, Toolset) else self.tools.get(listed)
+
+    def access(self, listed: tuple[str, ...]) -> set[Access]:
+        return {tool.access for name in listed if (tool := self.tool(name))}
+
+    def condition(self, text: str) -> tuple[Condition, re.Match[str]]:
+        for condition in self.conditions.values():
+            if match := re.fullmatch(condition.pattern, text.strip(), re.IGNORECASE | re.DOTALL):
+                return condition, match
+        known = ", ".join(self.conditions) or "none; install a plugin that adds some"
+        raise UsageError(f"unknown condition '{text}'. The installed kinds are: {known}.")
+
+
+def _package_folder(module: str) -> Path:
+    """Finding only the top-level package keeps any of its code from running."""
+    top, *below = module.split(".")
+    spec = find_spec(top)
+    for location in (spec and spec.submodule_search_locations) or ():
+        if (folder := Path(location, *below)).is_dir():
+            return folder
+    raise UsageError(f"its package '{module}' is not installed")

@@ -1,0 +1,62 @@
+"""The setting `requires`, and the command that installs what is missing."""
+
+import re
+import shlex
+import sys
+import tomllib
+from collections.abc import Iterable, Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stretto.errors import UsageError
+
+if TYPE_CHECKING:
+    from stretto.plugins import Plugins
+
+
+def require(plugins: "Plugins", required: Iterable[str]) -> None:
+    """Each entry is an entry point's or a distribution's name, optionally with ` @ URL` to install it from."""
+    for requirement in required:
+        name = _canonical(requirement.partition("@")[0].strip())
+        if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", name):
+            raise UsageError(f"requires: '{requirement}' is not a name, or a name followed by ' @ URL'.")
+        found = [one for one in plugins.installed if name in (_canonical(one.name), _canonical(one.distribution))]
+        if not found:
+            # A bare name is never offered to an index, where a stranger may own it.
+            command = install_command(requirement if "@" in requirement else f"PATH_OR_URL_OF_{name}")
+            raise UsageError(f"The settings require '{name}', which is not installed. Install it with:\n  {command}")
+        if any(one.disabled for one in found):
+            raise UsageError(f"The settings require '{name}', so STRETTO_DISABLE cannot switch it off.")
+
+
+def install_command(requirement: str) -> str:
+    """The command that adds a package to this installation and keeps what it already has."""
+    receipt = Path(sys.prefix, "uv-receipt.toml")
+    if receipt.exists():
+        # `uv tool install` drops whatever is not named again.
+        tool, *others = map(_requirement, tomllib.loads(receipt.read_text(encoding="utf-8"))["tool"]["requirements"])
+        extras = [word for one in (*others, requirement) for word in ("--with", one)]
+        return shlex.join(["uv", "tool", "install", tool, *extras])
+    if find_spec("pip"):
+        return shlex.join([sys.executable, "-m", "pip", "install", requirement])
+    return shlex.join(["uv", "pip", "install", "--python", sys.executable, requirement])
+
+
+def _canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _requirement(entry: Mapping[str, Any]) -> str:
+    name: str = entry["name"] + (f"[{','.join(entry['extras'])}]" if entry.get("extras") else "")
+    if "git" in entry:
+        from urllib.parse import parse_qsl
+
+        url, _, query = entry["git"].partition("#")[0].partition("?")
+        parts = dict(parse_qsl(query))
+        revision = "".join(f"@{parts[key]}" for key in ("rev", "tag", "branch") if key in parts)
+        return f"{name} @ git+{url}{revision}" + (
+            f"#subdirectory={parts['subdirectory']}" if "subdirectory" in parts else ""
+        )
+    places = [entry[key] for key in ("url", "path", "directory", "editable") if key in entry]
+    return f"{name} @ {places[0]}" if places else name + str(entry.get("specifier", ""))

@@ -1,0 +1,53 @@
+"""Templates, and text on its way to a model or a terminal."""
+
+import re
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+RESULT_LIMIT = 30_000
+PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w.:/-]*)\}")
+CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def fill(template: str, lookup: Callable[[str], str | None]) -> str:
+    """Replaces each `{name}` in one pass, so that braces in the values, and unknown names, stay as typed."""
+    return PLACEHOLDER.sub(lambda match: match[0] if (value := lookup(match[1])) is None else value, template)
+
+
+def prompt(beside: str, name: str, /, **values: object) -> str:
+    """The file `prompts/NAME.md` next to the module file `beside`, filled in."""
+    return fill(_template(beside, name), {key: str(value) for key, value in values.items()}.get)
+
+
+@cache
+def _template(beside: str, name: str) -> str:
+    return (Path(beside).parent / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
+
+
+def paragraphs(*parts: str | None) -> str:
+    return "\n\n".join(part for part in parts if part and not part.isspace())
+
+
+def clip(text: str, limit: int = RESULT_LIMIT, omitted: int = 0) -> str:
+    """Drops the middle of a long text and says so. `omitted` counts what is already gone from there."""
+    if len(text) <= limit:
+        return text
+    advice = "To see them, ask for less at a time, or send the output to a file and search it"
+    head, tail = text[: limit // 2], text[-(limit // 2) :]
+    return f"{head}\n[{len(text) - limit + omitted:,} characters left out here. {advice}.]\n{tail}"
+
+
+def encodable(text: str) -> str:
+    """Without lone surrogates, which undecodable file names bring and no provider accepts."""
+    return text.encode(errors="replace").decode()
+
+
+def printable(text: str) -> str:
+    """Without the characters that a terminal would obey instead of show."""
+    return CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def warn(text: str) -> None:
+    print(f"warning: {printable(text)}", file=sys.stderr)

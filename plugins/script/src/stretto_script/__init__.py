@@ -1,0 +1,1 @@
+"""A backend that plays a script, and test tools for plugin authors."""

@@ -1,0 +1,50 @@
+"""Plays a YAML file of replies."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from attrs import field, frozen
+
+from stretto import ProviderError, Reply, Request, Scope, ToolCall, Usage, parse_yaml, read_text, structure
+
+
+@frozen
+class Call:
+    tool: str
+    arguments: dict[str, Any] = field(factory=dict)
+
+
+@frozen
+class Line:
+    say: str = ""
+    calls: tuple[Call, ...] = ()
+    seconds: float = 0
+
+
+class Player:
+    """Its place in the script comes from the run's state, so a resumed run goes on from the right line."""
+
+    def __init__(self, scope: Scope, file: str) -> None:
+        self.scope, self.path = scope, scope.project.folder / file
+        data = parse_yaml(read_text(self.path), str(self.path))
+        kind: Any = dict[str, tuple[str | Line, ...]] if isinstance(data, dict) else tuple[str | Line, ...]
+        self.script = structure(data, kind, str(self.path))
+
+    def complete(self, request: Request, progress: Callable[[str], None]) -> Reply:
+        state, step = self.scope.state, request.conversation or ""
+        if isinstance(self.script, dict):
+            lines, played = self.script.get(step, ()), state.conversations[step].replies if step else 0
+        else:
+            lines, played = self.script, state.usage.requests
+        if played >= len(lines):
+            raise ProviderError(f"{self.path} has no reply left for '{step}'.")
+        line = Line(lines[played]) if isinstance(lines[played], str) else lines[played]
+        pieces = re.findall(r"\S+\s*|\s+", line.say) or [""]
+        for piece in pieces:
+            self.scope.sleep(line.seconds / len(pieces))
+            progress(piece)
+        calls = tuple(
+            ToolCall(f"call_{played}_{index}", one.tool, one.arguments) for index, one in enumerate(line.calls)
+        )
+        return Reply(line.say, calls, usage=Usage(requests=1))

@@ -1,0 +1,104 @@
+"""A workflow file, read into the core's types."""
+
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve, field, frozen
+
+from stretto import Agent, Project, Step, Transition, UsageError, Workflow, added_keys, locate, new_converter, structure
+from stretto_markdown import tool_names
+
+
+def _key(default: Any, help: str) -> Any:
+    return field(default=default, metadata={"help": help})
+
+
+@frozen
+class TransitionFile:
+    condition: str = field(metadata={"help": "A status, `always`, or a plugin's condition."})
+    next_step: str = field(metadata={"help": "A step's name, COMPLETE or ABORT."})
+
+
+@frozen(kw_only=True)
+class StepFile:
+    name: str
+    description: str = ""
+    agent: Agent | None = _key(None, "An agent's name, or the path of its Markdown file.")
+    instruction: str = _key("", "What to do, with variables such as {task}.")
+    instruction_template: str = _key("", "Another name for `instruction`.")
+    model: str | None = _key(None, "provider:model, or an alias.")
+    allowed_tools: tuple[str, ...] | None = _key(None, "Replaces the agent's tools.")
+    pass_previous_response: bool = _key(True, "Whether the agent gets the previous step's final message.")
+    fresh_conversation: bool = _key(False, "Whether the step starts a new conversation each time it runs.")
+    transitions: tuple[Transition, ...] = _key((), "Tried in order.")
+
+
+@frozen(kw_only=True)
+class WorkflowFile:
+    steps: tuple[Step, ...]
+    name: str = ""
+    description: str = ""
+    initial_step: str | None = _key(None, "The step to start with, if not the first.")
+    max_iterations: int = _key(10, "Steps to run, in all.")
+
+
+class WorkflowReader:
+    """Plugins' keys are read by their types, so one that holds a `Step`, `Agent` or `Workflow` is resolved here too."""
+
+    def __init__(self, project: Project, path: Path) -> None:
+        self.project, self.path = project, path
+        self.step_file = project.plugins.with_keys(StepFile, Step)
+        self.converter = new_converter()
+        self.converter.register_structure_hook(Step, self.step)
+        self.converter.register_structure_hook(Transition, self.transition)
+        self.converter.register_structure_hook(Agent, self.reference)
+        self.converter.register_structure_hook(Workflow, self.reference)
+
+    def read(self) -> Workflow:
+        data, kind = self.project.catalog.document(self.path), self.project.plugins.with_keys(WorkflowFile, Workflow)
+        given = structure(data, kind, str(self.path), self.converter)
+        if given.max_iterations < 1:
+            raise UsageError(f"{locate(data, 'max_iterations')}: max_iterations must be 1 or more.")
+        return Workflow(
+            name=given.name or self.path.stem,
+            description=given.description,
+            source=str(self.path),
+            keys=added_keys(given, WorkflowFile),
+            steps=given.steps,
+            initial_step=given.initial_step,
+            max_iterations=given.max_iterations,
+        )
+
+    def step(self, data: Any, _: object) -> Step:
+        given, source = self.converter.structure(data, self.step_file), locate(data)
+        if given.instruction and given.instruction_template:
+            raise ValueError("give instruction or instruction_template, not both.")
+        agent = given.agent
+        if agent:
+            tools = agent.tools if given.allowed_tools is None else tool_names(given.allowed_tools)
+            agent = evolve(agent, tools=tools, model=given.model or agent.model)
+        elif given.model or given.allowed_tools is not None:
+            raise ValueError("model and allowed_tools belong on a step that has an agent.")
+        return Step(
+            name=given.name,
+            description=given.description,
+            source=source,
+            keys=added_keys(given, StepFile),
+            agent=agent,
+            instruction=given.instruction or given.instruction_template,
+            pass_previous_response=given.pass_previous_response,
+            fresh_conversation=given.fresh_conversation,
+            transitions=given.transitions,
+        )
+
+    def transition(self, data: Any, _: object) -> Transition:
+        given = self.converter.structure(data, TransitionFile)
+        return Transition(given.condition, given.next_step, locate(data, "next_step"))
+
+    def reference(self, data: Any, kind: type) -> Agent | Workflow:
+        find = self.project.catalog.agent if kind is Agent else self.project.catalog.workflow
+        try:
+            return find(self.converter.structure(data, str), self.path.parent)
+        except UsageError as error:
+            # As a ValueError it gains this file's line.
+            raise ValueError(str(error)) from None

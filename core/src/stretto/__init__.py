@@ -44,6 +44,7 @@ from stretto.models import choose_model
 from stretto.options import RunCommand, attend
 from stretto.plugins import Plugins
 from stretto.project import Project
+from stretto.requirements import install_command
 from stretto.runners import Command, CommandResult, Launch, Runner, Shell
 from stretto.runs import Run, run
 from stretto.schema import json_schema
@@ -64,7 +65,8 @@ __all__ = [
     "StepResult", "Stop", "StrettoError", "Subcommand", "Tool", "ToolCall", "ToolError", "ToolResult", "ToolSpec",
     "Toolset", "Transition", "Trigger", "Unavailable", "Usage", "UsageError", "Workflow", "Workspace",
     "added_keys", "attend",
-    "choose_model", "clip", "describe", "events", "fill", "hookimpl", "json_schema", "locate", "new_converter",
+    "choose_model", "clip", "describe", "events", "fill", "hookimpl",
+    "install_command", "json_schema", "locate", "new_converter",
     "open_conversation", "paragraphs", "parse_yaml", "printable", "prompt", "read_text", "run", "run_workflow",
     "setting", "structure", "tool", "unknown", "unstructure", "warn",
 ]  # fmt: skip

@@ -3,7 +3,6 @@
 import re
 import shlex
 import sys
-import tomllib
 from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
@@ -30,17 +29,25 @@ def require(plugins: "Plugins", required: Iterable[str]) -> None:
             raise UsageError(f"The settings require '{name}', so STRETTO_DISABLE cannot switch it off.")
 
 
-def install_command(requirement: str) -> str:
-    """The command that adds a package to this installation and keeps what it already has."""
+def install_command(*packages: str, editable: Iterable[str] = ()) -> str:
+    """The command that adds packages, and folders to be edited, to this installation and keeps what it has."""
     receipt = Path(sys.prefix, "uv-receipt.toml")
     if receipt.exists():
+        import tomllib
+
         # `uv tool install` drops whatever is not named again.
-        tool, *others = map(_requirement, tomllib.loads(receipt.read_text(encoding="utf-8"))["tool"]["requirements"])
-        extras = [word for one in (*others, requirement) for word in ("--with", one)]
-        return shlex.join(["uv", "tool", "install", tool, *extras])
-    if find_spec("pip"):
-        return shlex.join([sys.executable, "-m", "pip", "install", requirement])
-    return shlex.join(["uv", "pip", "install", "--python", sys.executable, requirement])
+        tool, *others = tomllib.loads(receipt.read_text(encoding="utf-8"))["tool"]["requirements"]
+        words = ["uv", "tool", "install", *(["--editable"] if "editable" in tool else []), _requirement(tool)]
+        words += _each("--with", [*(_requirement(one) for one in others if "editable" not in one), *packages])
+        words += _each("--with-editable", [*(one["editable"] for one in others if "editable" in one), *editable])
+        return shlex.join(words)
+    python = sys.executable
+    words = [python, "-m", "pip", "install"] if find_spec("pip") else ["uv", "pip", "install", "--python", python]
+    return shlex.join([*words, *packages, *_each("-e", editable)])
+
+
+def _each(option: str, values: Iterable[str]) -> list[str]:
+    return [word for value in dict.fromkeys(values) for word in (option, value)]
 
 
 def _canonical(name: str) -> str:

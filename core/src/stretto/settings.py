@@ -11,6 +11,7 @@ from attrs.validators import ge, gt, optional
 from stretto.data import pick, structure, unstructure
 from stretto.documents import locate, parse_yaml, read_text
 from stretto.errors import UsageError, unknown
+from stretto.requirements import require
 from stretto.text import warn
 
 if TYPE_CHECKING:
@@ -90,8 +91,6 @@ class Settings:
         # A missing plugin explains its unknown settings, so it is reported first.
         for layer, _ in [*layers, (stored or {}, True)]:
             if required := pick(layer, _Requires, locate(layer, "requires")).requires:
-                from stretto.requirements import require
-
                 require(plugins, required)
         for layer, trusted in layers:
             self._merge(layer, trusted, "settings")
@@ -148,7 +147,7 @@ def _read(path: Path) -> Mapping[str, Any]:
 def _combine(earlier: Any, later: Any) -> Any:
     """Lists add up and mappings merge by key, so that one layer does not drop another's entries."""
     if isinstance(earlier, dict) and isinstance(later, dict):
-        return earlier | later
+        return earlier | {key: _combine(earlier.get(key), value) for key, value in later.items()}
     if isinstance(earlier, list) and isinstance(later, list):
         return earlier + [item for item in later if item not in earlier]
     return later

@@ -1,0 +1,106 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from stretto import Plugins
+
+
+@pytest.fixture
+def install(scratch, monkeypatch):
+    """Lays a distribution out as an installer would."""
+    monkeypatch.setenv("PYTHONPATH", str(scratch.home / "site"))
+    monkeypatch.setenv("STRETTO_MODEL", f"script:{scratch.write('~/script.yaml', '[Fine.]')}")
+
+    def install(name, files, group="stretto", entry_point=None):
+        info = f"~/site/{name}-1.2.dist-info"
+        scratch.write(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}-dist\nVersion: 1.2\n")
+        scratch.write(f"{info}/entry_points.txt", f"[{group}]\n{entry_point or name} = {name}\n")
+        for path, text in files.items():
+            scratch.write(f"~/site/{name}/{path}", text)
+
+    return install
+
+
+TOOL = """
+    from stretto import hookimpl, tool
+
+    @hookimpl
+    def stretto_tools():
+        return [tool(lambda: "", name="Ticket")]
+"""
+
+
+def listed(scratch, kind):
+    return {row["name"]: row for row in json.loads(scratch.stretto("list", kind, "--json").stdout)}
+
+
+def test_a_plugin_is_listed_with_what_it_contributes(scratch, install):
+    install("acme", {"__init__.py": TOOL})
+    row = listed(scratch, "plugins")["acme"]
+    assert (row["source"], row["version"], row["contributes"]) == ("acme-dist", "1.2", {"tools": ["Ticket"]})
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("import absent_module", "absent_module"),
+        ("raise SystemExit('gone')", "gone"),
+        (TOOL.replace("stretto_tools", "stretto_authorize"), "stretto_authorize"),
+        (TOOL.replace("stretto_tools()", "stretto_tools(wrong)"), "wrong"),
+        (TOOL.replace("return [", "import absent_module; return ["), "absent_module"),
+    ],
+)
+def test_a_broken_plugin_stops_runs_and_nothing_else(scratch, install, monkeypatch, code, cause):
+    install("acme", {"__init__.py": code})
+    assert cause in listed(scratch, "plugins")["acme"]["error"]
+    assert "coder" in listed(scratch, "agents")
+    refused = scratch.stretto("run", "Look", "-a", "architect")
+    assert refused.returncode == 2 and "STRETTO_DISABLE=acme" in refused.stderr
+    monkeypatch.setenv("STRETTO_DISABLE", "acme")
+    assert scratch.stretto("run", "Look", "-a", "architect").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("files", "group", "entry_point"),
+    [({"__init__.py": TOOL}, "stretto", None), ({"__init__.py": ""}, "stretto", "same"), ({"agents/architect.md": "x"}, "stretto.packs", None)],
+)
+def test_a_clash_names_both_owners(scratch, install, files, group, entry_point):
+    install("acme", files, group, entry_point)
+    install("zenith", files, group, entry_point)
+    refused = scratch.stretto("run", "Look", "-a", "architect")
+    assert refused.returncode == 2 and "acme" in refused.stderr and "zenith" in refused.stderr
+
+
+def test_project_beats_user_beats_pack_beats_standard(scratch, install):
+    install("acme", {"__init__.py": "raise SystemExit", "agents/coder.md": "x"}, "stretto.packs")
+    scratch.write("~/.stretto/agents/coder.md", "x")
+    mine = scratch.write(".stretto/agents/coder.md", "x")
+    rows = [row for row in json.loads(scratch.stretto("list", "agents", "--json").stdout) if row["name"] == "coder"]
+    assert [row["source"].split("/")[-3] for row in rows] == [".stretto", ".stretto", "acme", "stretto_crew"]
+    assert [row["shadowed_by"] for row in rows] == [None, *[str(mine)] * 3]
+
+
+def test_a_required_plugin_must_be_installed_and_on(scratch, install, monkeypatch):
+    scratch.write(".stretto/config.yaml", "acme_url: x\nrequires: ['acme-dist @ git+https://example.com/acme']")
+    missing = scratch.stretto("run", "Look", "-a", "architect")
+    assert missing.returncode == 2 and "'acme-dist @ git+https://example.com/acme'" in missing.stderr
+    install("acme", {"__init__.py": ""})
+    monkeypatch.setenv("STRETTO_DISABLE", "acme")
+    assert "cannot switch it off" in scratch.stretto("run", "Look", "-a", "architect").stderr
+
+
+def test_the_core_alone_has_nothing_in_particular(scratch, monkeypatch):
+    monkeypatch.setenv("STRETTO_DISABLE", ",".join(plugin.name for plugin in Plugins().installed))
+    bare = Plugins()
+    assert not (bare.tools or bare.backends or bare.conditions or bare.triggers or bare.keys)
+    assert not listed(scratch, "agents") and not listed(scratch, "workflows")
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "stretto", "--help"]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
+    heavy = {"anthropic", "openai", "mcp", "rich", "httpx2", "temporalio", "jinja2", "cattrs", "ruamel", "pytest"}
+    assert "stretto_markers" in imported and not imported & heavy

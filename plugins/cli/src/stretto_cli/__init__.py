@@ -1,0 +1,1 @@
+"""Live progress, questions, and the commands for trying and authoring workflows."""

@@ -1,0 +1,189 @@
+"""Turns a run's events into lines for the person who started it."""
+
+import json
+import time
+from collections.abc import Mapping
+from functools import cached_property
+
+from stretto import Scope, Step, ToolCall, ToolResult, Workflow, events
+from stretto_cli.amounts import count, duration, spent
+from stretto_cli.screen import Block, open_screen
+from stretto_cli.summary import status_style, summary
+
+DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+DIFF_LINES, OUTPUT_LINES, LINE_LENGTH = 30, 5, 200
+
+
+class Progress:
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.state, self.screen = scope, scope.state, scope.resource(open_screen)
+        self.finishing = False
+        self._notices: dict[str, events.Notice] = {}
+        """Those for the summary."""
+        self._unfinished: dict[str, str] = {}
+        """For each reply that is streaming, its last line so far."""
+        self._calls: dict[tuple[str, str], ToolCall] = {}
+
+    def show(self, event: events.Event) -> None:
+        path = event.path
+        match event:
+            case events.Streamed():
+                self._stream(path, event.text)
+            case events.Replied(reply=reply, conversation=str()):
+                if rest := self._unfinished.pop(path, reply.text).rstrip():
+                    self._say(path, rest, margin="│ ")
+            case events.ToolStarted(call=call):
+                self._calls[path, call.id] = call
+                self._say(path, f"› {_headline(call)}", "cyan")
+                self._doing(path, _headline(call))
+            case events.ToolFinished(result=result):
+                self._result(path, self._calls.pop((path, result.call_id), None), result)
+                self._doing(path, "waiting for the model")
+            case events.Prompted(author=author):
+                if author not in ("step", "person"):
+                    self._say(path, f"↩ sent back to the agent ({author})", "yellow")
+                    self._say(path, _excerpt(event.text), "dim", "  ")
+                self._doing(path, "waiting for the model")
+            case events.Compacted():
+                self._say(path, "The conversation was summarised to fit the model's context.", "dim")
+            case events.Retrying():
+                self._retry(event)
+            case events.Notice():
+                self._notice(event)
+            case events.StepStarted():
+                self._started(event)
+            case events.StepFinished():
+                self._finished(event)
+            case events.RunStarted() | events.RunResumed():
+                self._opened(event)
+            case events.RunFinished():
+                self.screen.clear()
+                self.screen.write(*summary(self.scope, event, self._notices.values(), self.screen.width))
+        if isinstance(event, events.ConversationEvent):
+            if always := [one.name for one in event.activations if one.reason == "always"]:
+                self._say(path, f"+ always on: {', '.join(always)}", "dim")
+            for one in (one for one in event.activations if one.reason != "always"):
+                self._say(path, f"+ microagent {one.name} ({one.reason})", "magenta")
+
+    def _say(self, path: str, text: str, style: str = "", margin: str = "") -> None:
+        self.screen.write(Block(text, style, _margin(path) + margin))
+
+    def _doing(self, path: str, text: str) -> None:
+        self.screen.status(path, f"{_title(path)}: {text}")
+
+    def _stream(self, path: str, text: str) -> None:
+        whole, newline, rest = (self._unfinished.get(path, "") + text).rpartition("\n")
+        self._unfinished[path] = rest
+        if newline:
+            self._say(path, whole.removesuffix("\r"), margin="│ ")
+        self._doing(path, rest[-LINE_LENGTH:] or "writing")
+
+    def _result(self, path: str, call: ToolCall | None, result: ToolResult) -> None:
+        if result.is_error:
+            self._say(path, _excerpt(result.text), "red", "  ")
+        elif result.diff:
+            lines = result.diff.splitlines()
+            # The call's own line has named the file.
+            lines = lines[next((index for index, line in enumerate(lines) if line.startswith("@@")), 0) :]
+            margin = _margin(path) + "  "
+            shown = [Block(_short(line), DIFF_STYLES.get(line[:1], "dim"), margin) for line in lines[:DIFF_LINES]]
+            more = [Block(f"… {count(len(lines) - DIFF_LINES, 'more line')}", "dim", margin)]
+            self.screen.write(*shown, *(more if len(lines) > DIFF_LINES else ()))
+        elif call and self.scope.plugins.access((call.name,)) == {"execute"}:
+            self._say(path, _excerpt(result.text), "dim", "  ")
+
+    def _retry(self, event: events.Retrying) -> None:
+        self._unfinished.pop(event.path, None)
+        until = time.strftime("%a %H:%M", time.localtime(event.time + event.seconds))
+        wait = f"trying again in {duration(event.seconds)}{f', at {until}' if event.seconds >= 60 else ''}"
+        self._say(event.path, f"! {event.model}: {_short(event.reason).rstrip('.')}; {wait}", "yellow")
+        self._doing(event.path, wait)
+
+    def _notice(self, notice: events.Notice) -> None:
+        warns = notice.level == "warning"
+        if warns or self.finishing:
+            self._notices[notice.text] = notice
+        if not self.finishing:
+            self._say(notice.path, f"! {notice.text}" if warns else notice.text, "yellow" if warns else "blue")
+
+    def _opened(self, event: events.Event) -> None:
+        start, verb = self.state.start, "Resuming" if isinstance(event, events.RunResumed) else "Running"
+        self.screen.write(Block(f"{verb} {start.workflow.name} · run {start.run}", "bold"))
+        self.screen.status("", "preparing the workspace")
+        for path, execution in self.state.executions.items():
+            if execution.result is None:
+                self._heading(path)
+
+    def _started(self, event: events.StepStarted) -> None:
+        self.screen.status("", None)
+        self.screen.status(event.parent, None)
+        self._heading(event.path)
+        self._doing(event.path, "working")
+
+    def _heading(self, path: str) -> None:
+        execution, step = self.state.executions[path], self._steps.get(_title(path))
+        notes = [step.agent.name] if step and step.agent and step.agent.name != step.name else []
+        notes += [f"round {execution.step_iteration}"] if execution.step_iteration > 1 else []
+        gap = [] if execution.parent else [Block()]
+        heading = " · ".join([f"▶ {_title(path)}", *notes])
+        self.screen.status("", None)
+        self.screen.write(*gap, Block(heading, "bold", "  " * path.count("/")))
+
+    def _finished(self, event: events.StepFinished) -> None:
+        path, result = event.path, event.result
+        self.screen.status(path, None)
+        step = self._steps.get(_title(path))
+        # An agent's text has been shown, and so has that of a step's parts.
+        if step and not step.agent and not any(self.scope.project.parts(step)) and result.text.strip():
+            self._say(path, _excerpt(result.text), "dim")
+        line = f"■ {_title(path)}: {result.status or 'finished'} · so far {spent(self.state.usage)}"
+        self.screen.write(Block(line, status_style(result.status), "  " * path.count("/")))
+
+    @cached_property
+    def _steps(self) -> dict[str, Step]:
+        """By title."""
+        steps: dict[str, Step] = {}
+
+        def add(part: Step | Workflow, above: str) -> None:
+            if isinstance(part, Workflow):
+                for step in part.steps:
+                    add(step, above)
+            else:
+                steps[above + part.name] = part
+                for inner in self.scope.project.parts(part):
+                    add(inner, f"{above}{part.name}/")
+
+        add(self.state.start.workflow, "")
+        return steps
+
+
+def _title(path: str) -> str:
+    return "/".join(part.partition("#")[0] for part in path.split("/"))
+
+
+def _margin(path: str) -> str:
+    """A member of a group has no visit number in its path. Its lines mix with others', so each carries its name."""
+    members = [part for part in path.split("/") if part and "#" not in part]
+    return "  " * (path.count("/") + bool(path)) + (f"[{'/'.join(members)}] " if members else "")
+
+
+def _headline(call: ToolCall) -> str:
+    """The tool with its first short arguments, which say what it works on. The diff shows an edit's text."""
+    values = call.arguments.values() if isinstance(call.arguments, Mapping) else [call.arguments]
+    texts = [value if isinstance(value, str) else json.dumps(value, default=str)[:LINE_LENGTH] for value in values]
+    if isinstance(call.arguments, Mapping) and "file_path" in call.arguments and "search_term" not in call.arguments:
+        texts = [str(call.arguments["file_path"])]
+    return _short(" ".join([call.name, *texts]))
+
+
+def _short(text: str) -> str:
+    line = text[: LINE_LENGTH + 1].replace("\r\n", "\n").replace("\n", " ⏎ ")
+    return line if len(line) <= LINE_LENGTH else f"{line[:LINE_LENGTH]}…"
+
+
+def _excerpt(text: str) -> str:
+    """The first line says what it is, and the last ones how it ended."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    if len(lines) > OUTPUT_LINES + 1:
+        lines[1 : 1 - OUTPUT_LINES] = [f"… {count(len(lines) - OUTPUT_LINES, 'line')}"]
+    return "\n".join(map(_short, lines))

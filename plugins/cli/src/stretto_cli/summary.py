@@ -1,0 +1,90 @@
+"""What a person reads when a run ends. It comes from the run's state, so it covers a resumed run whole."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from stretto import Scope, State, Usage, events
+from stretto_cli.amounts import money
+from stretto_cli.screen import Block
+
+OUTCOME_STYLES = {"completed": "green", "paused": "yellow", "interrupted": "yellow"}
+STATUS_STYLES = {
+    **dict.fromkeys(("done", "approved"), "green"),
+    **dict.fromkeys(("rejected", "blocked"), "yellow"),
+    **dict.fromkeys(("failed", "aborted"), "red"),
+}
+LISTED = 20
+
+
+def status_style(status: str | None) -> str:
+    return STATUS_STYLES.get(status or "", "")
+
+
+def summary(scope: Scope, end: events.RunFinished, notices: Iterable[events.Notice], width: int) -> Iterator[Block]:
+    yield Block()
+    yield Block(f"Run {end.outcome}", f"bold {OUTCOME_STYLES.get(end.outcome, 'red')}")
+    if end.reason and end.outcome != "interrupted":
+        yield Block(end.reason, margin="  ")
+    if end.steps:
+        steps = [f"{one.step} ({one.status})" if one.status else one.step for one in end.steps]
+        yield from _section("Steps", [Block(" → ".join(steps))])
+    yield from _section("Cost", _costs(scope.state, width - 2))
+    if checks := end.details.get("checks"):
+        yield from _section("Checks", [_check(one["command"], one["passed"]) for one in checks])
+    if files := end.details.get("changed_files"):
+        more = [f"… and {len(files) - LISTED:,} more"] if len(files) > LISTED else []
+        yield from _section("Changed", [Block(name) for name in [*files[:LISTED], *more]])
+    if branch := end.details.get("branch"):
+        yield from _section("Branch", [Block(branch, verbatim=True)])
+    notes = [Block(f"! {one.text}", "bold yellow") if one.level == "warning" else Block(one.text) for one in notices]
+    yield from _section("Note", notes)
+    yield from _section("Next", [Block(line, "cyan", verbatim=True) for line in _next_commands(scope, end)])
+
+
+def table(rows: Sequence[Sequence[str]], left: int) -> list[str]:
+    """The first `left` columns are aligned to the left, and the rest, which hold numbers, to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(f"{cell:{'<' if index < left else '>'}{widths[index]}}" for index, cell in enumerate(row)).rstrip()
+        for row in rows
+    ]
+
+
+def _section(title: str, blocks: Sequence[Block]) -> Iterator[Block]:
+    if blocks:
+        yield Block(title, "bold")
+        yield from (block._replace(margin="  ") for block in blocks)
+
+
+def _check(command: str, passed: bool) -> Block:
+    return Block(f"passed: {command}", "green") if passed else Block(f"FAILED: {command}", "bold red")
+
+
+def _costs(state: State, width: int) -> list[Block]:
+    if not state.usage.requests:
+        return []
+    totals: defaultdict[tuple[str, str], Usage] = defaultdict(Usage)
+    for path, execution in state.executions.items():
+        if execution.usage.requests:
+            totals["/".join(part.partition("#")[0] for part in path.split("/")), ""] += execution.usage
+    rows = [("step", "model", "requests", "tokens in", "cached", "out", "cost")]
+    for (step, model), usage in [*totals.items(), (("total", ""), state.usage)]:
+        numbers = usage.requests, usage.input_tokens, usage.cached_tokens, usage.output_tokens
+        rows.append((step, model, *(f"{number:,}" for number in numbers), money(usage.cost_usd)))  # type: ignore[arg-type]
+    # A narrow terminal loses the token counts, and then the requests.
+    for kept in (6, 3, 2):
+        head, *body, total = table([(*row[:kept], row[-1]) for row in rows], left=2)
+        if len(head) <= width:
+            break
+    return [Block(head, "dim"), *map(Block, body), Block(total, "bold")]
+
+
+def _next_commands(scope: Scope, end: events.RunFinished) -> list[str]:
+    wanted: dict[str, str] = {}
+    if end.outcome not in ("completed", "aborted"):
+        wanted["resume"] = ' --answer "…"' if scope.state.questions else ""
+    if end.details.get("branch") and end.details.get("changed_files"):
+        wanted |= {"diff": "", "apply": ""} if end.outcome == "completed" else {"diff": ""}
+    installed = scope.plugins.by_name("stretto_commands")
+    return [f"stretto {name} {shlex.quote(end.run)}{rest}" for name, rest in wanted.items() if name in installed]

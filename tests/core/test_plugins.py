@@ -64,7 +64,11 @@ def test_a_broken_plugin_stops_runs_and_nothing_else(scratch, install, monkeypat
 
 @pytest.mark.parametrize(
     ("files", "group", "entry_point"),
-    [({"__init__.py": TOOL}, "stretto", None), ({"__init__.py": ""}, "stretto", "same"), ({"agents/architect.md": "x"}, "stretto.packs", None)],
+    [
+        ({"__init__.py": TOOL}, "stretto", None),
+        ({"__init__.py": ""}, "stretto", "same"),
+        ({"agents/architect.md": "x"}, "stretto.packs", None),
+    ],
 )
 def test_a_clash_names_both_owners(scratch, install, files, group, entry_point):
     install("acme", files, group, entry_point)

@@ -41,7 +41,11 @@ def package(request):
 
 
 def test_only_public_faces_are_imported(package):
-    ours = {name for name in imports_of(package, *filter(find_spec, set(PACKAGES) - {package})) if name.startswith("stretto")}
+    ours = {
+        name
+        for name in imports_of(package, *filter(find_spec, set(PACKAGES) - {package}))
+        if name.startswith("stretto")
+    }
     assert ours <= (set() if package == "stretto" else {*PACKAGES, "stretto.events"})
 
 

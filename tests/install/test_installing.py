@@ -13,7 +13,7 @@ import pytest
 
 pytestmark = pytest.mark.install
 ROOT = Path(__file__).parents[2]
-FEW = "core plugins/markdown plugins/yaml plugins/markers plugins/files plugins/shell plugins/script plugins/crew plugins/cli"
+FEW = ["markdown", "yaml", "markers", "files", "shell", "script", "crew", "cli"]
 
 
 def sh(*command, cwd, code=0):
@@ -97,7 +97,9 @@ def test_the_wheels_and_uninstalling_each_plugin(new, wheels):
     assert "completed" in new.stretto("demo").lower()
     everything = new.names("plugins")
     metadata = "".join(file.read_text() for file in new.folder.glob("venv/lib/*/site-packages/stretto_*/METADATA"))
-    needed = set(re.findall(r"^Requires-Dist: stretto-(\w+)$", metadata, re.MULTILINE)) | set(re.findall(r"/(\w+)", FEW))
+    needed = set(re.findall(r"^Requires-Dist: stretto-(\w+)$", metadata, re.MULTILINE)) | set(
+        re.findall(r"/(\w+)", FEW)
+    )
     for name in sorted(everything - needed):
         new.uv("uninstall", f"stretto-{name}")
         assert new.names("plugins") == everything - {name}

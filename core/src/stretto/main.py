@@ -10,7 +10,7 @@ from stretto.contributions import Subcommand
 from stretto.documents import MAX_BYTES
 from stretto.errors import Interrupted, StrettoError, UsageError
 from stretto.listing import list_command
-from stretto.options import RunCommand, attend
+from stretto.options import RunCommand, attend, completer
 from stretto.plugins import Plugins
 from stretto.project import Project
 from stretto.runs import Run
@@ -42,8 +42,12 @@ class Root(click.Group):
 
 @click.command("run", cls=RunCommand)
 @click.argument("task")
-@click.option("-w", "--workflow", metavar="NAME_OR_FILE", help="The workflow to run.  [default: default]")
-@click.option("-a", "--agent", metavar="NAME_OR_FILE", help="Run one agent instead of a workflow.")
+@click.option(
+    "-w", "--workflow", metavar="NAME_OR_FILE", shell_complete=completer("workflow"), help="The workflow to run."
+)
+@click.option(
+    "-a", "--agent", metavar="NAME_OR_FILE", shell_complete=completer("agent"), help="One agent to run instead."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
 @click.pass_obj
 def run_command(

@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NoReturn, get_origin
 
@@ -10,7 +11,9 @@ import attrs
 import click
 
 from stretto import events
+from stretto.contributions import Kind
 from stretto.plugins import Plugins
+from stretto.project import Project
 from stretto.runs import Run
 from stretto.settings import declared
 from stretto.text import printable
@@ -53,6 +56,19 @@ def _option(field: "attrs.Attribute[Any]") -> click.Option:
         callback=convert,
         help=field.metadata["help"],
     )
+
+
+def completer(kind: Kind) -> Callable[[click.Context, click.Parameter, str], list[Any]]:
+    """Shell completion for a definition's name, or else for a file."""
+
+    def complete(ctx: click.Context, _: click.Parameter, start: str) -> list[Any]:
+        from click.shell_completion import CompletionItem
+
+        entries = Project(plugins=ctx.ensure_object(Plugins)).catalog.entries(kind)
+        names = sorted({printable(entry.name) for entry in entries if entry.name.startswith(start)})
+        return [*names] or [CompletionItem(start, type="file")]
+
+    return complete
 
 
 def attend(run: Run, as_json: bool = False) -> NoReturn:

@@ -1,6 +1,6 @@
 """A run's state is what its events say. Live and resumed runs both get it from `State.apply`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -83,6 +83,8 @@ class State:
         self.iterations = 0
         self.conversations: dict[str, Conversation] = {}
         self.usage = Usage()
+        self.spending: defaultdict[tuple[str, str], Usage] = defaultdict(Usage)
+        """By path and model."""
         self.values: dict[tuple[str, str], Any] = {}
         self.questions: dict[tuple[str, str], str] = {}
         """Those still open, oldest first, by path and key."""
@@ -137,6 +139,7 @@ class State:
     def _replied(self, event: events.Replied) -> None:
         reply = event.reply
         self.usage += reply.usage
+        self.spending[event.path, reply.model] += reply.usage
         if execution := self.executions.get(event.path):
             execution.usage += reply.usage
         if event.conversation is not None and reply.stop != "refused":

@@ -1,0 +1,87 @@
+"""Reads a reply from the events of the Messages API."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
+
+from stretto import ProviderError, Reply, ToolCall, Unavailable, Usage
+from stretto_providers import Prices, read_arguments
+
+Json = dict[str, Any]
+# A reply that filled the context is `cut`, not an error, so that its cost counts. The next request is compacted.
+STOPS: dict[str, Literal["end", "cut", "refused"]] = {
+    "end_turn": "end",
+    "tool_use": "end",
+    "stop_sequence": "end",
+    "max_tokens": "cut",
+    "pause_turn": "cut",
+    "model_context_window_exceeded": "cut",
+    "schema_enforcement_failed": "cut",
+    "refusal": "refused",
+}
+
+
+def read_reply(events: Iterable[Any], progress: Callable[[str], None], prices: Prices) -> Reply:
+    blocks, ending, tokens = _gather(events, progress)
+    reason, usage = ending.get("stop_reason"), _usage(tokens, prices)
+    if reason is None:
+        raise Unavailable("the reply ended early")
+    if reason not in STOPS:
+        raise ProviderError(f"Claude stopped for a reason that Stretto does not know: {reason}.")
+    stop = STOPS[reason]
+    if stop == "refused":
+        return Reply((ending.get("stop_details") or {}).get("explanation") or "", stop=stop, usage=usage)
+    blocks = [] if reason == "schema_enforcement_failed" else [one for one in blocks if _usable(one, stop == "end")]
+    text = "\n\n".join(block["text"] for block in blocks if block["type"] == "text")
+    calls = tuple(ToolCall(one["id"], one["name"], one.get("input", {})) for one in blocks if one["type"] == "tool_use")
+    if all(block["type"] in ("text", "tool_use") for block in blocks):
+        return Reply(text, calls, stop, usage)
+    kept = [block if isinstance(block.get("input", {}), dict) else block | {"input": {}} for block in blocks]
+    return Reply(text, calls, stop, usage, provider_data=kept)
+
+
+def _gather(events: Iterable[Any], progress: Callable[[str], None]) -> tuple[list[Json], Json, Json]:
+    blocks: dict[int, Json] = {}
+    pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+    ending: Json = {}
+    tokens: Json = {}
+    # The SDK passes no pings on, so every event here is progress.
+    for event in events:
+        delta = event.get("delta", {})
+        progress(delta.get("text", ""))
+        match event["type"]:
+            case "message_start":
+                tokens = event["message"].get("usage") or {}
+            case "content_block_start":
+                blocks[event["index"]] = event["content_block"]
+            case "content_block_delta":
+                for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
+                    pieces[event["index"], key].append(delta[key])
+            case "message_delta":
+                ending = delta
+                tokens |= {key: count for key, count in (event.get("usage") or {}).items() if count is not None}
+    for (index, key), parts in pieces.items():
+        if key == "partial_json":
+            blocks[index]["input"] = read_arguments("".join(parts))
+        else:
+            blocks[index][key] = (blocks[index].get(key) or "") + "".join(parts)
+    return list(blocks.values()), ending, tokens
+
+
+def _usable(block: Json, finished: bool) -> bool:
+    match block["type"]:
+        case "text":
+            return bool(block["text"].strip())
+        case "thinking":
+            return bool(block.get("signature"))
+        case "tool_use":
+            return finished
+    return True
+
+
+def _usage(tokens: Json, prices: Prices) -> Usage:
+    fresh, cached, written, output = (
+        tokens.get(f"{kind}_tokens") or 0 for kind in ("input", "cache_read_input", "cache_creation_input", "output")
+    )
+    long = (tokens.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
+    return prices.usage(fresh + cached + written, output, cached, written, long)

@@ -1,0 +1,50 @@
+"""A model's prices and context window: the user's own figures, or else those in genai-prices."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from stretto import Usage
+from stretto_providers.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+
+
+class Prices:
+    """`url` finds the table of a known host. Any other may be a proxy, and gets the table of `provider`."""
+
+    def __init__(self, own: ModelSettings, model: str, provider: str | None, url: str = "") -> None:
+        self._own = own
+        needed = provider and (own.input_price is None or own.context_window is None)
+        self._listed = _look_up(model, provider, url) if needed else None
+        self.known = own.input_price is not None or self._listed is not None
+        self.context_window = own.context_window or (self._listed.model.context_window if self._listed else None)
+
+    def usage(self, input_tokens: int, output_tokens: int, cached: int = 0, written: int = 0, long: int = 0) -> Usage:
+        """Of the input, `cached` was read from a cache and `written` was put there, `long` of that for an hour."""
+        own, listed, cost = self._own, self._listed, None
+        if own.input_price is not None and own.output_price is not None:
+            cost = (input_tokens * own.input_price + output_tokens * own.output_price) / 1e6
+        elif listed:
+            import genai_prices
+
+            tokens = genai_prices.Usage(
+                input_tokens=input_tokens,
+                output_tokens=output_tokens,
+                cache_read_tokens=cached,
+                cache_write_tokens=written,
+                cache_write_1h_tokens=long,
+            )
+            cost = float(listed.model.calc_price(tokens, listed.provider).total_price)
+        return Usage(1, input_tokens, cached, output_tokens, cost)
+
+
+def _look_up(model: str, provider: str | None, url: str) -> "PriceCalculation | None":
+    import genai_prices
+
+    nothing = genai_prices.Usage(input_tokens=0, output_tokens=0)
+    with suppress(LookupError):
+        return genai_prices.calc_price(nothing, model, provider_api_url=url)
+    with suppress(LookupError):
+        return genai_prices.calc_price(nothing, model, provider_id=provider)
+    return None

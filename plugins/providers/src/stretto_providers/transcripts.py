@@ -1,0 +1,126 @@
+"""Request bodies in which each message is encoded once, so that turn 500 costs what turn 5 does."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from attrs import evolve
+
+from stretto import (
+    Message,
+    Overflow,
+    Prompt,
+    ProviderError,
+    Reply,
+    Request,
+    ToolResult,
+    Unavailable,
+    paragraphs,
+    prompt,
+)
+
+Json = dict[str, Any]
+ABOUT_IMAGES = re.compile("image|multi-?modal|vision", re.IGNORECASE)
+
+
+class Encoded(NamedTuple):
+    messages: Sequence[Message] = ()
+    opening: bytes = b""
+    """The body, up to the end of its last message."""
+
+
+class Transcripts:
+    """Speaks a protocol through three functions.
+
+    `head` gives the body without the conversation: its `messages` are those that go first.
+    `reply` gives the message for a reply, and `turn` the messages for all that comes between two replies.
+    """
+
+    def __init__(
+        self,
+        head: Callable[[Request], Json],
+        reply: Callable[[Reply], Json],
+        turn: Callable[[Sequence[Prompt | ToolResult]], list[Json]],
+    ) -> None:
+        self._head, self._reply, self._turn = head, reply, turn
+        self._known: dict[str | None, Encoded] = {}
+        self._unseen: set[ToolResult] = set()
+
+    def body(self, request: Request) -> bytes:
+        known, opening = self._known.get(request.conversation, Encoded())
+        if _continues(request.messages, known):
+            added = self._messages(request, len(known))
+            opening = b",".join([opening, *map(_encode, added)])
+        else:
+            head = self._head(request)
+            messages = [*head.pop("messages", ()), *self._messages(request, 0)]
+            opening = _encode({**head, "messages": messages}).removesuffix(b"]}")
+        if request.conversation is not None:
+            self._known[request.conversation] = Encoded(request.messages, opening)
+        return opening + b"]}"
+
+    def recover(self, request: Request, error: ProviderError) -> ProviderError:
+        """An image that the model does not take would fail every request after it, so the next try leaves it out."""
+        if isinstance(error, Overflow) or not ABOUT_IMAGES.search(str(error)):
+            return error
+        messages = request.messages
+        shown = {
+            index: one
+            for index, one in enumerate(messages)
+            if isinstance(one, ToolResult) and one.images and one not in self._unseen
+        }
+        if not shown:
+            return error
+        # The newest go first: the provider took the others, and signed reasoning depends on them.
+        spoke = max(index for index, one in enumerate(messages) if isinstance(one, Reply))
+        self._unseen.update([one for index, one in shown.items() if index > spoke] or shown.values())
+        self._known.pop(request.conversation, None)
+        return Unavailable(f"{error} (leaving the image out)")
+
+    def _messages(self, request: Request, start: int) -> Iterator[Json]:
+        for _, group in groupby(request.messages[start:], lambda message: isinstance(message, Reply)):
+            turn = []
+            for message in group:
+                if isinstance(message, Reply):
+                    yield self._reply(_sendable(message, request.model))
+                elif isinstance(message, ToolResult) and message.images and message in self._unseen:
+                    turn.append(evolve(message, images=(), text=paragraphs(message.text, prompt(__file__, "no_image"))))
+                else:
+                    turn.append(message)
+            yield from self._turn(turn) if turn else ()
+
+
+def read_arguments(text: str) -> Any:
+    """A call's arguments as a mapping. Anything else stays text, and the model is told of its mistake."""
+    try:
+        value = json.loads(text.strip() or "{}", strict=False)
+    except (ValueError, RecursionError):
+        return text
+    return value if isinstance(value, dict) else text
+
+
+def _continues(messages: Sequence[Message], known: Sequence[Message]) -> bool:
+    """Conversations only grow, or start again with a new first message, so both ends tell all."""
+    count = len(known)
+    return (
+        0 < count <= len(messages)
+        and messages[0] is known[0]
+        and messages[count - 1] is known[-1]
+        and (count == len(messages) or isinstance(messages[count], Reply))
+    )
+
+
+def _sendable(reply: Reply, model: str) -> Reply:
+    """Providers refuse an empty message, arguments that are not an object, and another model's private data."""
+    return evolve(
+        reply,
+        text=reply.text if reply.text.strip() else "" if reply.calls else prompt(__file__, "empty"),
+        calls=tuple(one if isinstance(one.arguments, Mapping) else evolve(one, arguments={}) for one in reply.calls),
+        provider_data=reply.provider_data if reply.model == model else None,
+    )
+
+
+def _encode(value: Json) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")

@@ -1,0 +1,49 @@
+"""The variables that a command starts with."""
+
+import os
+import re
+
+from stretto import Scope
+from stretto_shell.plugin import ShellSettings
+
+SECRET_NAME = re.compile(
+    r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|_PWD$"
+    r"|(TOKEN|(API|ACCESS|PRIVATE)KEY)(?![A-Z])"
+    r"|(?<![A-Z])(KEYS?|PASS|PAT|AUTH|AUTHORIZATION|BEARER|JWT|DSN|COOKIE|HEADERS|CREDS|CONNECTION_STRING)(?![A-Z])",
+    re.IGNORECASE,
+)
+# A password, or a long token in a user's place, but no placeholder. No match crosses a slash, so the search is linear.
+URL_PASSWORD = re.compile(r"""(://[^\s/:?#"'\[]*+:|://(?=[\w-]{20,}+@))((?![$<{*]|%[s(])[^\s/?#"]+)(?=@)""")
+# These would point a command at the person's own repository, start-up file or desktop, or may hold a token.
+PERSONAL = re.compile(
+    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|CONFIG_(COUNT|PARAMETERS|KEY_\d+|VALUE_\d+))"
+    r"|BASH_ENV|OLDPWD|\w*ASKPASS|GPG_TTY|TMUX|DBUS_SESSION_BUS_ADDRESS"
+)
+UNATTENDED = {
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "EDITOR": "false",
+    "VISUAL": "false",
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+    # Otherwise a timeout loses what Python has printed so far.
+    "PYTHONUNBUFFERED": "1",
+}
+
+
+def is_secret_name(name: str) -> bool:
+    return SECRET_NAME.search(name) is not None
+
+
+def inherited(scope: Scope) -> dict[str, str]:
+    """Stretto's own environment without its secrets, and with nothing that would wait for a person."""
+    passed = scope.settings.read(ShellSettings).pass_env
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name in passed or not (is_secret_name(name) or URL_PASSWORD.search(value) or PERSONAL.fullmatch(name))
+    }
+    return kept | UNATTENDED

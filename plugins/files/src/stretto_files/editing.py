@@ -1,0 +1,141 @@
+"""Edit and Write. They work on bytes, so whatever they are not asked to change stays as it is."""
+
+import difflib
+import os
+import re
+from bisect import bisect_left
+from codecs import BOM_UTF8
+from collections.abc import Container, Iterator
+from itertools import chain, islice, repeat, takewhile
+
+from stretto import ToolError, ToolResult
+from stretto_files.folder import Folder
+from stretto_files.lines import excerpt, open_text, split
+
+MAX_BYTES = 10_000_000
+MAX_DIFF_LINES = 2000
+ENDING = re.compile(rb"\r?\n")
+
+
+def edit(folder: Folder, path: str, old_text: str, new_text: str, everywhere: bool) -> ToolResult:
+    name = folder.locate_writable(path)
+    old, new = (ENDING.sub(b"\n", _encode(text)) for text in (old_text, new_text))
+    if old == new:
+        raise ToolError("old_string and new_string are the same, so there is nothing to change.")
+    with open_text(folder, name) as stream:
+        stream.seek(0)
+        before = stream.read(MAX_BYTES + 1)
+    if len(before) > MAX_BYTES:
+        raise ToolError(f"{name} is over the limit of 10 MB for Edit. Change it with a command.")
+    if before and not old:
+        raise ToolError("old_string is empty. Give the text to replace, or use Write for a whole file.")
+    plain = before.replace(b"\r\n", b"\n")
+    # Overlapping matches are ambiguous too, though only separate ones can all be replaced.
+    found = _occurrences(plain, old, step=len(old) if everywhere and old else 1)
+    if not (starts := list(found if everywhere else islice(found, 10))):
+        raise ToolError(f"old_string is not in {name}; nothing changed.{_nearest(folder, plain, old)}")
+    numbers = [plain.count(b"\n", 0, start) + 1 for start in starts[:10]]
+    if len(starts) > 1 and not everywhere:
+        advice = "Include more of the text around it, or set replace_all"
+        raise ToolError(
+            f"old_string is in {name} more than once; nothing changed. {advice}.\n{_quote(folder, plain, numbers)}"
+        )
+    if not set(new_text) <= set(old_text) | set(map(chr, range(128))) and not _is_utf8(before):
+        raise ToolError(f"{name} is not UTF-8, so only ASCII can be added to it. Use escapes, or convert the file.")
+    after = b"".join(_replaced(before, starts, len(old), new))
+    folder.replace(name, after)
+    place = f"at line {numbers[0]}" if len(starts) == 1 else f"in {len(starts)} places"
+    return ToolResult(f"Edited {name} {place}.", paths=(name,), diff=_diff(name, before, after))
+
+
+def write(folder: Folder, path: str, content: str, known: Container[str]) -> ToolResult:
+    name, before, after = folder.locate_writable(path), b"", _encode(content)
+    if path.endswith("/"):
+        raise ToolError(f"{path} names a folder. Write a file in it, and the folder is made too.")
+    if exists := os.path.lexists(folder.root / name):
+        with folder.open(name) as stream:
+            before = stream.read(MAX_BYTES)
+        if name not in known:
+            raise ToolError(f"{name} exists. Read it before replacing it, or use Edit.")
+        if "\ufffd" in content and not _is_utf8(before):
+            raise ToolError(f"{name} has bytes that are not UTF-8, shown as \ufffd, which this would lose. Use Edit.")
+        # Read shows neither line endings nor a byte order mark, so the model cannot be meaning to drop them.
+        if before.count(b"\r\n") * 2 > before.count(b"\n"):
+            after = ENDING.sub(b"\r\n", after)
+        if before.startswith(BOM_UTF8):
+            after = BOM_UTF8 + after.removeprefix(BOM_UTF8)
+    folder.replace(name, after)
+    return ToolResult(f"{'Replaced' if exists else 'Created'} {name}.", paths=(name,), diff=_diff(name, before, after))
+
+
+def _encode(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        raise ToolError("The text holds half of a surrogate pair, which no file can store.") from None
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data
+
+
+def _occurrences(data: bytes, part: bytes, step: int) -> Iterator[int]:
+    start = data.find(part)
+    while start >= 0:
+        yield start
+        start = data.find(part, start + step)
+
+
+def _replaced(data: bytes, starts: list[int], length: int, new: bytes) -> Iterator[bytes]:
+    """The pieces of the result. `starts` and `length` count each CRLF as one byte."""
+    returns = [offset - index for index, offset in enumerate(_occurrences(data, b"\r\n", 2))]
+    (first, *others), done = new.split(b"\n"), 0
+    last_break, line_break = data.rfind(b"\n"), -1
+    for position in starts:
+        start, end = (offset + bisect_left(returns, offset) for offset in (position, position + length))
+        if line_break < min(start, last_break):
+            line_break = data.find(b"\n", min(start, last_break))
+        # Text within one line has no endings to hand on, so it takes that line's.
+        own = b"\r\n" if line_break > 0 and data[line_break - 1] == ord("\r") else b"\n"
+        endings = ENDING.findall(data, start, end) or [own]
+        yield data[done:start] + first
+        yield from (ending + line for ending, line in zip(chain(endings, repeat(endings[-1])), others, strict=False))
+        done = end
+    yield data[done:]
+
+
+def _nearest(folder: Folder, data: bytes, old: bytes) -> str:
+    """The lines most like the text that was not found."""
+    lines, wanted = ([line.strip()[:200] for line in split(text)] for text in (data, old))
+    probe = max(wanted, key=len)
+    close = [probe] if probe in lines else difflib.get_close_matches(probe, set(lines[:50_000]), n=1, cutoff=0.4)
+    if not close:
+        return " Nothing in it is similar: read it again."
+    first = lines.index(close[0]) + 1 - wanted.index(probe)
+    numbers = range(max(1, first - 1), min(len(lines), first + min(len(wanted), 40)) + 1)
+    advice = "Copy it exactly, with its indentation and without line numbers"
+    return f" {advice}. The nearest:\n{_quote(folder, data, list(numbers))}"
+
+
+def _quote(folder: Folder, data: bytes, numbers: list[int]) -> str:
+    lines = split(data)
+    return "\n".join(f"{number}|{excerpt(folder, lines[number - 1], 500)}" for number in dict.fromkeys(numbers))
+
+
+def _diff(name: str, before: bytes, after: bytes) -> str:
+    """Comparing is quadratic at worst, so the lines that both start or end with are set aside first."""
+    old, new = (split(data) if data else [] for data in (before, after))
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
+    head, tail = max(0, head - 3), max(0, tail - 3)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    rows = difflib.unified_diff(old[:MAX_DIFF_LINES], new[:MAX_DIFF_LINES], f"a/{name}", f"b/{name}", lineterm="")
+    text = "\n".join(
+        re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + head), row) if row.startswith("@@") else row
+        for row in rows
+    )
+    return text + "\n[The rest of the change is not shown.]" * (max(len(old), len(new)) > MAX_DIFF_LINES)
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    return sum(takewhile(bool, map(str.__eq__, old, new)))

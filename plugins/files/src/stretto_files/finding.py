@@ -1,0 +1,73 @@
+"""Glob and Grep."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import BinaryIO
+
+import bracex
+
+from stretto import RESULT_LIMIT, ToolError
+from stretto_files.folder import Folder
+from stretto_files.globs import translate
+from stretto_files.lines import excerpt, fit, open_text, pick
+from stretto_files.search import Search
+
+WIDTH = 500
+MAX_CONTEXT = 100
+
+
+def glob(folder: Folder, pattern: str, path: str) -> str:
+    names = list(_matching(folder, pattern, path))
+    rows, more = fit(names)
+    if more:
+        rows.append(f"[{len(names) - len(rows):,} more files left out. Narrow the pattern or the path.]")
+    return "\n".join(rows) or "No files match. Ignored folders are searched only when given as the path."
+
+
+def grep(folder: Folder, pattern: str, path: str, glob: str, ignore_case: bool, context: int) -> str:
+    if not 0 <= context <= MAX_CONTEXT:
+        raise ToolError(f"context must be between 0 and {MAX_CONTEXT}.")
+    search, start = Search(folder, pattern, ignore_case), folder.locate(path)
+    if not (folder.root / start).is_dir():
+        # A file that was asked for by name is not skipped in silence.
+        open_text(folder, start).close()
+    files = search.files(_matching(folder, glob or "*", path))
+    rows, more = fit(row for name, stream in files for row in _rows(folder, search, name, stream, context))
+    if more:
+        rows.append("[Later matches left out. Narrow the pattern, the path or the glob.]")
+    return "\n".join(rows).removeprefix("--\n") or "No matches."
+
+
+def _matching(folder: Folder, pattern: str, path: str) -> Iterator[str]:
+    start = folder.locate(path)
+    base = "" if start == "." else f"{start}/"
+    wanted = pattern.removeprefix("!")
+    if wanted.startswith(("/", "~/")) or ".." in wanted.split("/"):
+        wanted, base = f"/{folder.locate(f'{base}{wanted}' if wanted[0] not in '/~' else wanted)}", ""
+    wanted = re.sub(r"^\./", "/", wanted) + "**" * wanted.endswith("/")
+    try:
+        choices = bracex.expand(wanted, keep_escapes=True, limit=200)
+    except bracex.ExpansionLimitException:
+        raise ToolError("The pattern's braces have too many combinations. Use fewer.") from None
+    matches = re.compile("|".join(map(translate, choices))).fullmatch
+    # Models write a pattern from the path that they give, or from the root.
+    return (
+        name
+        for name in folder.files(start)
+        if bool(matches(name) or (base and matches(name.removeprefix(base)))) != pattern.startswith("!")
+    )
+
+
+def _rows(folder: Folder, search: Search, name: str, stream: BinaryIO, context: int) -> Iterator[str]:
+    # No result has room for more hits than this.
+    hits = islice(search.hits(stream), RESULT_LIMIT // 4)
+    rows = {number: f"{name}:{number}:{excerpt(folder, line, WIDTH, column)}" for number, line, column in hits}
+    if not (rows and context):
+        yield from rows.values()
+        return
+    near = {other for number in rows for other in range(max(1, number - context), number + context + 1)}
+    for number, line in pick(stream, sorted(near)):
+        if number - 1 not in near:
+            yield "--"
+        yield rows.get(number) or f"{name}-{number}-{excerpt(folder, line, WIDTH)}"

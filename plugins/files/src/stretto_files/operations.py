@@ -1,0 +1,169 @@
+"""The seven file operations: a window on one open file, and three searches."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import wraps
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, ParamSpec
+
+from stretto import RESULT_LIMIT, ToolError
+from stretto_files.folder import Folder
+from stretto_files.lines import count, excerpt, fit, numbered, open_text, pick
+
+if TYPE_CHECKING:
+    from stretto_files.search import Search
+
+P = ParamSpec("P")
+WINDOW = 100
+MAX_FILES = 100
+ERROR = "ERROR: "
+
+
+class Window(NamedTuple):
+    name: str
+    first: int
+    last: int
+
+
+def _reporting(method: Callable[P, str]) -> Callable[P, str]:
+    @wraps(method)
+    def report(*arguments: P.args, **named: P.kwargs) -> str:
+        try:
+            return method(*arguments, **named)
+        except (ToolError, OSError) as error:
+            return f"{ERROR}{error}"
+
+    return report
+
+
+class FileOps:
+    """Looks at the files under `root`. Each method returns the text that its tool gives a model, errors included."""
+
+    def __init__(self, root: str | Path | Folder = ".") -> None:
+        self._folder = root if isinstance(root, Folder) else Folder(root)
+        self.window: Window | None = None
+
+    @_reporting
+    def open_file(self, path: str, line_number: int | None = 1, context_lines: int | None = WINDOW) -> str:
+        """Opens a file and shows up to 100 lines around a line."""
+        line, size = 1 if line_number is None else line_number, WINDOW if context_lines is None else context_lines
+        if size < 1:
+            raise ToolError("context_lines must be at least 1.")
+        name, size = self._folder.locate(os.fspath(path)), min(size, WINDOW)
+        total = self._length(name)
+        if not 1 <= line <= max(total, 1):
+            raise ToolError(f"Line number must be between 1 and {max(total, 1)}.")
+        first = max(1, min(line - size // 2, total - size + 1))
+        return self._show(Window(name, first, first + size - 1), total, line)
+
+    @_reporting
+    def goto_line(self, line_number: int | None) -> str:
+        """Shows the lines around a line of the open file."""
+        return self.open_file(f"./{self._open().name}", line_number)
+
+    @_reporting
+    def scroll_down(self) -> str:
+        """Shows the next 100 lines of the open file."""
+        name, first, last = self._open()
+        total = self._length(name)
+        first = last + 1 if last < total else first if first <= total else max(1, total - WINDOW + 1)
+        return self._show(Window(name, first, first + WINDOW - 1), total, first)
+
+    @_reporting
+    def scroll_up(self) -> str:
+        """Shows the previous 100 lines of the open file."""
+        name, first, last = self._open()
+        total = self._length(name)
+        last = min(first - 1 or last or WINDOW, total)
+        return self._show(Window(name, max(1, last - WINDOW + 1), last), total, last)
+
+    @_reporting
+    def search_dir(self, search_term: str, dir_path: str | None = "./") -> str:
+        """Finds literal text in the files under a folder."""
+        search, place, files = self._search(search_term), os.fspath(dir_path or "./"), set()
+        shown = self._files(place)
+
+        def rows() -> Iterator[str]:
+            for name, stream in search.files(shown):
+                for number, line in self._hits(search, stream):
+                    files.add(name)
+                    if len(files) > MAX_FILES:
+                        return
+                    yield f"{shown[name]} (Line {number}): {line}"
+
+        report = _report(rows(), search_term, place)
+        return _too_many(search_term, place) if len(files) > MAX_FILES else report
+
+    @_reporting
+    def search_file(self, search_term: str, file_path: str | None = None) -> str:
+        """Finds literal text in a file, by default the open one."""
+        place = os.fspath(file_path or self._folder.root / self._open().name)
+        with open_text(self._folder, self._folder.locate(place)) as stream:
+            hits = self._hits(self._search(search_term), stream)
+            return _report((f"Line {number}: {line}" for number, line in hits), search_term, place)
+
+    @_reporting
+    def find_file(self, file_name: str, dir_path: str | None = "./") -> str:
+        """Finds the files under a folder whose names contain some text."""
+        place = os.fspath(dir_path or "./")
+        paths = self._files(place).values()
+        found = (path for path in paths if file_name in (path if "/" in file_name else path.rpartition("/")[2]))
+        rows = list(islice(found, MAX_FILES + 1))
+        return _too_many(file_name, place) if len(rows) > MAX_FILES else _report(iter(rows), file_name, place)
+
+    def _open(self) -> Window:
+        if self.window is None:
+            raise ToolError("No file is open. Use open_file first.")
+        return self.window
+
+    def _length(self, name: str) -> int:
+        with open_text(self._folder, name) as stream:
+            return count(stream)
+
+    def _show(self, window: Window, total: int, focus: int) -> str:
+        """Long lines make the window smaller, around the line in focus."""
+        name, first, last = window
+        with open_text(self._folder, name) as stream:
+            rows = list(numbered(self._folder, pick(stream, range(first, last + 1))))
+        while sum(map(len, rows)) + len(rows) > RESULT_LIMIT:
+            if focus - first > first + len(rows) - 1 - focus:
+                rows, first = rows[1:], first + 1
+            else:
+                rows.pop()
+        self.window = Window(name, first, last := first + len(rows) - 1)
+        above = f"({first - 1} more lines above)" if first > 1 else "(this is the beginning of the file)"
+        below = f"({total - last} more lines below)" if last < total else "(this is the end of the file)"
+        return "\n".join([f"[File: {self._folder.root / name} ({total} lines total)]", above, *rows, below])
+
+    def _files(self, place: str) -> dict[str, str]:
+        """Each file's name, and its path as the caller would write it."""
+        start = self._folder.locate(place)
+        if not (self._folder.root / start).is_dir():
+            raise ToolError(f"{place} is not a folder.")
+        prefix, skip = os.path.join(place, ""), 0 if start == "." else len(start) + 1
+        return {name: prefix + name[skip:] for name in self._folder.files(start)}
+
+    def _search(self, term: str) -> "Search":
+        from stretto_files.search import Search
+
+        if not term:
+            raise ToolError("search_term is empty.")
+        return Search(self._folder, re.escape(term))
+
+    def _hits(self, search: "Search", stream: BinaryIO) -> Iterator[tuple[int, str]]:
+        return ((number, excerpt(self._folder, line, 500, at).strip()) for number, line, at in search.hits(stream))
+
+
+def _report(found: Iterator[str], term: str, place: str) -> str:
+    rows, more = fit(found)
+    subject, left = f'for "{term}" in {place}', more + sum(1 for _ in found)
+    if not rows:
+        return f"[No matches found {subject}]"
+    note = [f"({left} more matches left out; narrow your search)"] if left else []
+    return "\n".join([f"[Found {len(rows) + left} matches {subject}]", *rows, *note, f"[End of matches {subject}]"])
+
+
+def _too_many(term: str, place: str) -> str:
+    return f'[More than {MAX_FILES} files matched for "{term}" in {place}. Please narrow your search.]'

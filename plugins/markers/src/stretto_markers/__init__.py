@@ -1,5 +1,7 @@
 """Status markers and the conditions on them."""
 
 from stretto_markers.keys import AgentKeys, StepKeys
+from stretto_markers.reading import BAD_ENDS, same
+from stretto_markers.telling import named_statuses
 
-__all__ = ["AgentKeys", "StepKeys"]
+__all__ = ["BAD_ENDS", "AgentKeys", "StepKeys", "named_statuses", "same"]

@@ -22,10 +22,8 @@ from stretto import (
     prompt,
 )
 from stretto_markers.keys import AgentKeys, StepKeys
-from stretto_markers.reading import read_status, same
+from stretto_markers.reading import BAD_ENDS, read_status, same
 from stretto_markers.telling import choices, explanation, named_statuses, patterns
-
-BAD_ENDS = ("rejected", "failed", "aborted")
 
 
 @hookimpl

@@ -97,9 +97,7 @@ def test_the_wheels_and_uninstalling_each_plugin(new, wheels):
     assert "completed" in new.stretto("demo").lower()
     everything = new.names("plugins")
     metadata = "".join(file.read_text() for file in new.folder.glob("venv/lib/*/site-packages/stretto_*/METADATA"))
-    needed = set(re.findall(r"^Requires-Dist: stretto-(\w+)$", metadata, re.MULTILINE)) | set(
-        re.findall(r"/(\w+)", FEW)
-    )
+    needed = set(re.findall(r"^Requires-Dist: stretto-(\w+)$", metadata, re.MULTILINE)) | set(FEW)
     for name in sorted(everything - needed):
         new.uv("uninstall", f"stretto-{name}")
         assert new.names("plugins") == everything - {name}
@@ -112,7 +110,7 @@ def test_the_core_alone_and_then_a_few_plugins(new, clone):
     assert "run" in new.stretto("--help")
     assert not any(new.names(kind) for kind in ("plugins", "tools", "backends", "agents", "workflows"))
     assert "install" in new.stretto("run", "Do the work", code=2).lower()
-    new.pip("install", *(clone / folder for folder in FEW.split()))
+    new.pip("install", *(clone / "plugins" / name for name in FEW))
     assert "completed" in new.stretto("demo").lower()
 
 

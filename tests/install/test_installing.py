@@ -125,3 +125,16 @@ def test_the_examples_and_every_new_project_install_and_pass_their_tests(new, cl
     new.pip("install", *projects)
     for project in projects:
         assert " passed" in sh(new.bin / "pytest", "-c", "pyproject.toml", cwd=project)
+
+
+def test_the_tutorial_as_written(new, wheels, monkeypatch):
+    new.uv("install", *wheels)
+    monkeypatch.setenv("PATH", f"{new.bin}:{os.environ['PATH']}")
+    page = (ROOT / "docs/tutorial.md").read_text()
+    for title, text in re.findall(r'^```\w+(?: title="(.+?)")?\n(.*?)^```$', page, re.MULTILINE | re.DOTALL):
+        if title:
+            (new.folder / title).parent.mkdir(exist_ok=True)
+            (new.folder / title).write_text(text)
+        else:
+            output = sh("sh", "-ec", text, cwd=new.folder)
+    assert "Owner" in output and "completed" in output.lower()

@@ -32,6 +32,8 @@ class Run:
         self.project, self.state, self.id = project, state, state.start.run
         self.attended = False
         """Whether a person started it from the command line, and so may be shown things and asked."""
+        self.budgeted = False
+        """Set, in `stretto_prepare`, by a plugin that limits what the run spends."""
         self.cancelled = False
         self.listeners: list[Listener] = []
         self.scope = Scope(self)
@@ -143,6 +145,8 @@ class Run:
         self._workspace = provider(scope, "workspace", scope.settings.read(CoreSettings).workspace, ("git",))
         project.plugins.hook.stretto_prepare(scope=scope)
         project.plugins.require_whole()
+        if not self.budgeted:
+            scope.notice("No plugin limits what this run may spend. Stretto's own is `limits`.", "warning")
 
     def _work(self) -> tuple[Outcome, str]:
         held, self._held = self._held or [], None

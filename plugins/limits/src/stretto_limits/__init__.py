@@ -1,0 +1,1 @@
+"""Budgets, and an end to repeated calls and stalemates."""

@@ -1,6 +1,6 @@
 """Refuses the request, call or move that would take a run past a limit."""
 
-from stretto import Request, Scope, ToolCall, events, hookimpl
+from stretto import Move, Request, Scope, ToolCall, events, hookimpl
 from stretto_limits.settings import LimitSettings
 
 
@@ -34,4 +34,8 @@ def stretto_authorise(scope: Scope, action: object) -> str | None:
             return budget.exhausted(scope) or repeats.stuck(scope)
         case ToolCall():
             return repeats.refusal(scope, action)
+        case Move():
+            from stretto_limits.stalemate import check_progress
+
+            check_progress(scope, action)
     return None

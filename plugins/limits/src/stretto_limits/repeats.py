@@ -45,6 +45,9 @@ class Streak:
         self.failures[key] = self.failures[key] + 1 if familiar else int(result.is_error)
         if error is not None:
             self.errors[key] = error
+        # Arguments that cannot be read never come to be refused, and each such result is a warning already.
+        if isinstance(call.arguments, str) and self.failures[key] > FAILURES:
+            self.stuck = key
 
 
 class Repeats:

@@ -1,8 +1,15 @@
 from collections.abc import Callable
 
-from stretto import Scope, Subcommand, events, hookimpl
+from stretto import FollowUp, Question, Scope, StepResult, Subcommand, events, hookimpl
 
 COMMANDS = {
+    "chat": "Talk with one agent, which works in place.",
+    "check": "Find the mistakes in workflows, without a model.",
+    "demo": "Watch a run on a sample project, with no key.",
+    "doctor": "Show what is set up, and whether the model can call a tool.",
+    "explain": "Show which microagents a task fires, and each step's prompt.",
+    "graph": "Print a workflow as a Mermaid diagram.",
+    "init": "Have an agent write down what others should know about this repository.",
     "new": "Write a new plugin, pack, agent, microagent or workflow.",
 }
 
@@ -26,6 +33,20 @@ def stretto_ask(scope: Scope, question: str) -> str | None:
     from stretto_cli.questions import Keyboard
 
     return scope.root.resource(Keyboard).ask(scope, question)
+
+
+# Last, so that it sees only replies that nothing objects to. Here, a resumed `chat` or `init` goes on as one.
+@hookimpl(trylast=True)
+def stretto_review(scope: Scope, result: StepResult) -> FollowUp | Question | None:
+    if scope.step.keys.get("cli.command") == "chat":
+        from stretto_cli.chat import next_message
+
+        return next_message(scope)
+    if scope.step.keys.get("cli.command") == "init":
+        from stretto_cli.init import save_notes
+
+        return save_notes(scope, result.text)
+    return None
 
 
 # First, so that what other plugins say at the end appears once, in the summary.

@@ -8,7 +8,7 @@ from functools import cached_property
 from stretto import Scope, Step, ToolCall, ToolResult, Workflow, events
 from stretto_cli.amounts import count, duration, spent
 from stretto_cli.screen import Block, open_screen
-from stretto_cli.summary import status_style, summary
+from stretto_cli.summary import next_commands, status_style, summary, title
 
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 DIFF_LINES, OUTPUT_LINES, LINE_LENGTH = 30, 5, 200
@@ -18,6 +18,8 @@ class Progress:
     def __init__(self, scope: Scope) -> None:
         self.scope, self.state, self.screen = scope, scope.state, scope.resource(open_screen)
         self.finishing = False
+        self.kept = True
+        """Whether the run will still be there for other commands."""
         self._notices: dict[str, events.Notice] = {}
         """Those for the summary."""
         self._unfinished: dict[str, str] = {}
@@ -58,18 +60,23 @@ class Progress:
                 self._opened(event)
             case events.RunFinished():
                 self.screen.clear()
-                self.screen.write(*summary(self.scope, event, self._notices.values(), self.screen.width))
+                self.screen.write(*summary(self.state, event, self._notices.values(), self.screen.width))
+                self.screen.write(*(next_commands(self.scope, event) if self.kept else ()))
         if isinstance(event, events.ConversationEvent):
             if always := [one.name for one in event.activations if one.reason == "always"]:
                 self._say(path, f"+ always on: {', '.join(always)}", "dim")
             for one in (one for one in event.activations if one.reason != "always"):
                 self._say(path, f"+ microagent {one.name} ({one.reason})", "magenta")
 
+    def advise(self, text: str) -> None:
+        """Adds a note to the summary."""
+        self._notices[text] = events.Notice(text=text)
+
     def _say(self, path: str, text: str, style: str = "", margin: str = "") -> None:
         self.screen.write(Block(text, style, _margin(path) + margin))
 
     def _doing(self, path: str, text: str) -> None:
-        self.screen.status(path, f"{_title(path)}: {text}")
+        self.screen.status(path, f"{title(path)}: {text}")
 
     def _stream(self, path: str, text: str) -> None:
         whole, newline, rest = (self._unfinished.get(path, "") + text).rpartition("\n")
@@ -121,22 +128,22 @@ class Progress:
         self._doing(event.path, "working")
 
     def _heading(self, path: str) -> None:
-        execution, step = self.state.executions[path], self._steps.get(_title(path))
+        execution, step = self.state.executions[path], self._steps.get(title(path))
         notes = [step.agent.name] if step and step.agent and step.agent.name != step.name else []
         notes += [f"round {execution.step_iteration}"] if execution.step_iteration > 1 else []
         gap = [] if execution.parent else [Block()]
-        heading = " · ".join([f"▶ {_title(path)}", *notes])
+        heading = " · ".join([f"▶ {title(path)}", *notes])
         self.screen.status("", None)
         self.screen.write(*gap, Block(heading, "bold", "  " * path.count("/")))
 
     def _finished(self, event: events.StepFinished) -> None:
         path, result = event.path, event.result
         self.screen.status(path, None)
-        step = self._steps.get(_title(path))
+        step = self._steps.get(title(path))
         # An agent's text has been shown, and so has that of a step's parts.
         if step and not step.agent and not any(self.scope.project.parts(step)) and result.text.strip():
             self._say(path, _excerpt(result.text), "dim")
-        line = f"■ {_title(path)}: {result.status or 'finished'} · so far {spent(self.state.usage)}"
+        line = f"■ {title(path)}: {result.status or 'finished'} · so far {spent(self.state.usage)}"
         self.screen.write(Block(line, status_style(result.status), "  " * path.count("/")))
 
     @cached_property
@@ -155,10 +162,6 @@ class Progress:
 
         add(self.state.start.workflow, "")
         return steps
-
-
-def _title(path: str) -> str:
-    return "/".join(part.partition("#")[0] for part in path.split("/"))
 
 
 def _margin(path: str) -> str:
@@ -183,7 +186,7 @@ def _short(text: str) -> str:
 
 def _excerpt(text: str) -> str:
     """The first line says what it is, and the last ones how it ended."""
-    lines = [line for line in text.splitlines() if line.strip()]
+    lines = [line for line in text.splitlines() if line.strip(" \t-=_.~^`")]
     if len(lines) > OUTPUT_LINES + 1:
         lines[1 : 1 - OUTPUT_LINES] = [f"… {count(len(lines) - OUTPUT_LINES, 'line')}"]
     return "\n".join(map(_short, lines))

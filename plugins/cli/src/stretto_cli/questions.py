@@ -31,7 +31,7 @@ class LineEditor:
         return PromptSession([("bold ansicyan", "> ")], output=create_output(sys.stderr))
 
     def read(self, abandoned: Callable[[], bool] = lambda: False) -> str | None:
-        """None at the end of input, or once `abandoned`. Ctrl+C raises `KeyboardInterrupt`."""
+        """Some text, or None at the end of input or once `abandoned`. Ctrl+C raises `KeyboardInterrupt`."""
         app = self._session.app
 
         async def watch() -> None:
@@ -43,7 +43,9 @@ class LineEditor:
             app.create_background_task(watch())
 
         with suppress(EOFError, OSError, termios.error):
-            return self._session.prompt(pre_run=start, handle_sigint=False)
+            while not (text := self._session.prompt(pre_run=start, handle_sigint=False)).strip():
+                pass
+            return text
         return None
 
 
@@ -51,9 +53,13 @@ class Keyboard:
     def __init__(self, scope: Scope) -> None:
         self._run, self._screen, self._editor = scope.run, scope.resource(open_screen), LineEditor()
         self._turn, self._closed = threading.RLock(), False
+        self.typed: list[str] = []
+        """Answers that were read ahead of their questions."""
         scope.exits.callback(self.close)
 
     def ask(self, scope: Scope, question: str) -> str | None:
+        if self.typed:
+            return self.typed.pop()
         if not at_terminal():
             return None
         with self._turn:
@@ -67,16 +73,14 @@ class Keyboard:
             return self.read()
 
     def read(self) -> str | None:
-        """A line with something in it, or None if the person has gone."""
         with self._turn, self._screen.lent():
-            answer: str | None = ""
             try:
-                while answer is not None and not answer.strip():
-                    answer = self._editor.read(lambda: self._closed or self._run.cancelled)
+                answer = self._editor.read(lambda: self._closed or self._run.cancelled)
             except KeyboardInterrupt:
+                answer = None
                 self._run.cancel()
             # One Ctrl+D is meant for all of the questions that are waiting.
-            self._closed |= not (answer or "").strip()
+            self._closed |= answer is None
         self._run.scope.check_cancelled()
         return answer
 

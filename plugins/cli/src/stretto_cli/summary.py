@@ -17,11 +17,16 @@ STATUS_STYLES = {
 LISTED = 20
 
 
+def title(path: str) -> str:
+    """A step's path without its visit numbers."""
+    return "/".join(part.partition("#")[0] for part in path.split("/"))
+
+
 def status_style(status: str | None) -> str:
     return STATUS_STYLES.get(status or "", "")
 
 
-def summary(scope: Scope, end: events.RunFinished, notices: Iterable[events.Notice], width: int) -> Iterator[Block]:
+def summary(state: State, end: events.RunFinished, notices: Iterable[events.Notice], width: int) -> Iterator[Block]:
     yield Block()
     yield Block(f"Run {end.outcome}", f"bold {OUTCOME_STYLES.get(end.outcome, 'red')}")
     if end.reason and end.outcome != "interrupted":
@@ -29,7 +34,7 @@ def summary(scope: Scope, end: events.RunFinished, notices: Iterable[events.Noti
     if end.steps:
         steps = [f"{one.step} ({one.status})" if one.status else one.step for one in end.steps]
         yield from _section("Steps", [Block(" → ".join(steps))])
-    yield from _section("Cost", _costs(scope.state, width - 2))
+    yield from _section("Cost", _costs(state, width - 2))
     if checks := end.details.get("checks"):
         yield from _section("Checks", [_check(one["command"], one["passed"]) for one in checks])
     if files := end.details.get("changed_files"):
@@ -39,7 +44,6 @@ def summary(scope: Scope, end: events.RunFinished, notices: Iterable[events.Noti
         yield from _section("Branch", [Block(branch, verbatim=True)])
     notes = [Block(f"! {one.text}", "bold yellow") if one.level == "warning" else Block(one.text) for one in notices]
     yield from _section("Note", notes)
-    yield from _section("Next", [Block(line, "cyan", verbatim=True) for line in _next_commands(scope, end)])
 
 
 def table(rows: Sequence[Sequence[str]], left: int) -> list[str]:
@@ -65,9 +69,8 @@ def _costs(state: State, width: int) -> list[Block]:
     if not state.usage.requests:
         return []
     totals: defaultdict[tuple[str, str], Usage] = defaultdict(Usage)
-    for path, execution in state.executions.items():
-        if execution.usage.requests:
-            totals["/".join(part.partition("#")[0] for part in path.split("/")), ""] += execution.usage
+    for (path, model), usage in state.spending.items():
+        totals[title(path), model] += usage
     rows = [("step", "model", "requests", "tokens in", "cached", "out", "cost")]
     for (step, model), usage in [*totals.items(), (("total", ""), state.usage)]:
         numbers = usage.requests, usage.input_tokens, usage.cached_tokens, usage.output_tokens
@@ -80,11 +83,12 @@ def _costs(state: State, width: int) -> list[Block]:
     return [Block(head, "dim"), *map(Block, body), Block(total, "bold")]
 
 
-def _next_commands(scope: Scope, end: events.RunFinished) -> list[str]:
+def next_commands(scope: Scope, end: events.RunFinished) -> Iterator[Block]:
     wanted: dict[str, str] = {}
     if end.outcome not in ("completed", "aborted"):
         wanted["resume"] = ' --answer "…"' if scope.state.questions else ""
     if end.details.get("branch") and end.details.get("changed_files"):
         wanted |= {"diff": "", "apply": ""} if end.outcome == "completed" else {"diff": ""}
     installed = scope.plugins.by_name("stretto_commands")
-    return [f"stretto {name} {shlex.quote(end.run)}{rest}" for name, rest in wanted.items() if name in installed]
+    lines = [f"stretto {name} {shlex.quote(end.run)}{rest}" for name, rest in wanted.items() if name in installed]
+    return _section("Next", [Block(line, "cyan", verbatim=True) for line in lines])

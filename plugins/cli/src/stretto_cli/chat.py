@@ -1,0 +1,50 @@
+"""`stretto chat`: a run of one step, in which each reply is answered by the person."""
+
+from typing import Any
+
+import click
+
+from stretto import Plugins, Question, Run, RunCommand, Scope, attend, choose_model, completer, printable
+from stretto_cli.questions import Keyboard, LineEditor, at_terminal
+from stretto_cli.solo import in_place, solo
+
+
+@click.command(cls=RunCommand)
+@click.option(
+    "-a",
+    "--agent",
+    default="coder",
+    show_default=True,
+    metavar="NAME_OR_FILE",
+    shell_complete=completer("agent"),
+    help="The agent to talk with.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
+@click.pass_obj
+def chat(plugins: Plugins, /, agent: str, as_json: bool, **options: Any) -> None:
+    """Talk with one agent, which works directly on your files. Without a terminal, each line of input is a message."""
+    project = in_place(plugins, options)
+    workflow = solo(project, "chat", agent)
+    # Nobody should type a long message only to learn that there is no model.
+    partner = project.catalog.agent(agent)
+    model = choose_model(project, partner.model)
+    click.echo(printable(f"Chat with {partner.name} on {model}, in {project.root}. Ctrl+D ends it."), err=True)
+    if first := LineEditor().read() if at_terminal() else _piped_line():
+        attend(Run.new(project, first, workflow), as_json)
+
+
+def next_message(scope: Scope) -> Question | None:
+    """The message is read before it is asked for, because the end of input ends a chat well, and a question badly."""
+    if not scope.run.attended:
+        return None
+    keyboard = scope.root.resource(Keyboard)
+    if not (message := scope.wait(keyboard.read if at_terminal() else _piped_line)):
+        return None
+    keyboard.typed.append(message)
+    return Question("Your next message?")
+
+
+def _piped_line() -> str | None:
+    # Unbuffered: a thread that is abandoned while it holds a buffer's lock aborts the interpreter's exit.
+    with open(0, "rb", buffering=0, closefd=False) as stream:
+        return next(filter(None, (line.decode("utf-8-sig", errors="replace").strip() for line in stream)), None)

@@ -1,0 +1,73 @@
+"""`stretto graph`."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+
+import click
+
+from stretto import ABORT, COMPLETE, Plugins, Project, Step, Workflow, completer, printable
+from stretto_cli.routes import first_step, routes
+
+
+@click.command()
+@click.argument("workflow", default="default", shell_complete=completer("workflow"))
+@click.pass_obj
+def graph(plugins: Plugins, workflow: str) -> None:
+    """Print WORKFLOW, a name or a file, as a Mermaid flowchart."""
+    project = Project(plugins=plugins)
+    found = project.catalog.workflow(workflow)
+    project.check(found)
+    click.echo("\n".join(["flowchart TD", *_indented(Chart(project).workflow(found))]))
+
+
+class Chart:
+    def __init__(self, project: Project) -> None:
+        self._project, self._numbers = project, count(1)
+
+    def workflow(self, workflow: Workflow) -> Iterator[str]:
+        start, taken = self._id("start"), list(routes(workflow))
+        ends = [end for end in (COMPLETE, ABORT) if any(route.end == end for route in taken)]
+        ids = {name: self._id(name) for name in [*(step.name for step in workflow.steps), *ends]}
+        yield f'{start}(("start"))'
+        for step in workflow.steps:
+            yield from self._step(step, ids[step.name])
+        yield from (f"{ids[end]}([{_label(end)}])" for end in ends)
+        yield f"{start} --> {ids[first_step(workflow)]}"
+        for route in taken:
+            condition = f"|{_label(route.condition)}|" if route.condition.strip() else ""
+            yield f"{ids[route.start]} -->{condition} {ids[route.end]}"
+
+    def _step(self, step: Step, id: str) -> Iterator[str]:
+        kinds = [kind for keys in self._project.plugins.keys for kind in keys.kinds if kind in step.keys]
+        about = step.agent.name if step.agent else kinds[0]
+        label = _label(step.name if about == step.name else f"{step.name} ({about})")
+        if not (parts := list(self._project.parts(step))):
+            yield f"{id}[{label}]"
+            return
+        yield f"subgraph {id}[{label}]"
+        for part in parts:
+            yield from _indented(
+                self.workflow(part) if isinstance(part, Workflow) else self._step(part, self._id(part.name))
+            )
+        yield "end"
+
+    def _id(self, name: str) -> str:
+        """The number keeps steps of one name apart, and the prefix keeps `end` and `class` from being keywords."""
+        return f"n{next(self._numbers)}_{re.sub('[^A-Za-z0-9]', '_', name)}"
+
+
+def _label(text: str) -> str:
+    """Quoted, with an entity for each sign that Mermaid, Markdown or HTML could act on."""
+    line = " ".join(printable(text).split())
+    return (
+        '"'
+        + re.sub(
+            r"""["#$%&*:;<>\[\\\]`{|}~]|(?<![^\W_])_|^[-+]|(?<=\d)[.)](?= )""", lambda sign: f"#{ord(sign[0])};", line
+        )
+        + '"'
+    )
+
+
+def _indented(lines: Iterator[str]) -> Iterator[str]:
+    return (f"    {line}" for line in lines)

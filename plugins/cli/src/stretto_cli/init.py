@@ -1,0 +1,62 @@
+"""`stretto init`. The explorer can only read: its reply is what gets saved."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from stretto import Failed, FollowUp, Plugins, Project, Run, RunCommand, Scope, UsageError, attend, prompt
+from stretto_cli.progress import Progress
+from stretto_cli.solo import in_place, solo
+
+NOTES = Path(".openhands/microagents/repo.md")
+TASK = "Write the notes that a coding agent needs before it works on this repository."
+
+
+@click.command(cls=RunCommand)
+@click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
+@click.pass_obj
+def init(plugins: Plugins, /, as_json: bool, **options: Any) -> None:
+    """Have the explorer write .openhands/microagents/repo.md, and propose checks. Nothing is overwritten."""
+    project = in_place(plugins, options)
+    if problem := _obstacle(project):
+        raise UsageError(problem)
+    attend(Run.new(project, TASK, solo(project, "init", "explorer")), as_json)
+
+
+def save_notes(scope: Scope, reply: str) -> FollowUp | None:
+    # Models like to put a remark before a document, and a fence around it.
+    if not (heading := re.search(r"^(`{3,}\w*\n+)?(?=#+ )", reply, re.MULTILINE)):
+        if scope.conversation.follow_ups["notes"]:
+            raise Failed(f"The explorer's reply has no heading, so {NOTES} was not written.")
+        return FollowUp("notes", prompt(__file__, "init_again"))
+    notes = reply[heading.end() :]
+    notes = notes.rpartition("\n```")[0] or notes if heading[1] else notes
+    scope.once("saved", lambda: _write(scope.project, notes.strip()))
+    scope.root.resource(Progress).advise(_advice(scope.project))
+    return None
+
+
+def _advice(project: Project) -> str:
+    advice = f"Wrote {NOTES}. Every agent will be sent it, so correct what is wrong, and commit it."
+    return advice
+
+
+def _write(project: Project, notes: str) -> bool:
+    if problem := _obstacle(project):
+        raise Failed(problem)
+    (project.root / NOTES).parent.mkdir(parents=True, exist_ok=True)
+    with open(project.root / NOTES, "x", encoding="utf-8") as file:
+        file.write(f"{notes}\n")
+    return True
+
+
+def _obstacle(project: Project) -> str | None:
+    file = project.root / NOTES
+    if os.path.lexists(file):
+        return f"{file} already exists, and init never overwrites it. Move it away to have a new one written."
+    if not Path(os.path.realpath(file)).is_relative_to(project.root):
+        return f"{file.parent} leads outside the project, so nothing is written there."
+    return None

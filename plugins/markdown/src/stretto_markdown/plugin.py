@@ -1,20 +1,30 @@
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
 
-from stretto import Agent, Entry, Kind, Project, Rank, hookimpl
-from stretto_markdown.agents import read_agent
-from stretto_markdown.places import places
+from stretto import Agent, Entry, Kind, Project, Scope, Tool, Toolset, hookimpl
 
 
 @hookimpl
-def stretto_agent_sources(project: Project, kind: Kind) -> Iterator[Entry]:
-    for place in places(project) if kind == "agent" else ():
-        for path in sorted(place.folder.glob("agents/**/*.md")):
-            load = partial(read_agent, project, path, built_in=place.rank == Rank.STANDARD)
-            yield Entry("agent", path.stem, str(path), load, place.rank)
+def stretto_agent_sources(project: Project, kind: Kind) -> Iterable[Entry]:
+    from stretto_markdown.agents import agent_entries
+    from stretto_markdown.microagents import microagent_entries
+
+    return agent_entries(project) if kind == "agent" else microagent_entries(project) if kind == "microagent" else ()
 
 
 @hookimpl
 def stretto_read_definition(project: Project, kind: Kind, path: Path) -> Agent | None:
+    from stretto_markdown.agents import read_agent
+
     return read_agent(project, path) if kind == "agent" and path.suffix.lower() == ".md" else None
+
+
+@hookimpl
+def stretto_tools() -> list[Toolset]:
+    return [Toolset("Skill", _open_skills, "read", implicit=True)]
+
+
+def _open_skills(scope: Scope, _: str) -> list[Tool]:
+    from stretto_markdown.skills import skill_tools
+
+    return skill_tools(scope)

@@ -1,0 +1,67 @@
+"""Finds definition files."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from stretto import Project, warn
+
+SKILL = "skill.md"
+INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
+NEVER_WALKED = (".*/", "node_modules/", "site-packages/")
+
+
+def markdown_files(project: Project, folder: Path) -> Iterator[tuple[str, Path]]:
+    """Each definition below a folder, with its name there. A skill's folder counts as one, under its own name."""
+    seen: set[str] = set()
+    for parent, folders, files in os.walk(folder, followlinks=True, onerror=_report):
+        here, real = Path(parent), os.path.realpath(parent)
+        prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)
+        below, folders[:] = sorted(name for name in folders if not name.startswith(".")), []
+        if real in seen:
+            continue
+        seen.add(real)
+        if here.is_relative_to(project.root) and project.root != Path.home() and project.root not in Path(real).parents:
+            warn(f"{here}: a link to somewhere outside the project is not read.")
+        elif prefix and (skill := next((name for name in files if name.lower() == SKILL), None)):
+            yield here.name, here / skill
+        else:
+            folders += below
+            for name in sorted(files):
+                stem, suffix = os.path.splitext(name)
+                # Editors and macOS leave hidden files beside the real ones.
+                if suffix.lower() in (".md", ".mdc") and stem.lower() != "readme" and not name.startswith("."):
+                    yield prefix + stem, here / name
+
+
+def _report(error: OSError) -> None:
+    if isinstance(error, PermissionError):
+        warn(f"{error.filename}: {error.strerror}.")
+
+
+def nested_instructions(root: Path) -> list[str]:
+    """The instruction files in subfolders, outermost first. Git finds them, since it never enters an ignored folder."""
+    command = ["git", "-c", "core.fsmonitor=false", f"--work-tree={root}"]
+    with ExitStack() as stack:
+        repository = root / ".git" if (root / ".git").exists() else _empty_repository(stack)
+        command += [f"--git-dir={repository}", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+        command += [*(f"--exclude={name}" for name in NEVER_WALKED), *(f"*/{name}" for name in INSTRUCTIONS)]
+        try:
+            listed = subprocess.run(command, cwd=root, capture_output=True, timeout=10, check=True).stdout
+        except (OSError, subprocess.SubprocessError):
+            warn(f"{root}: git could not list the files here, so any AGENTS.md in a subfolder is left out.")
+            return []
+    names = {name for name in os.fsdecode(listed).split("\0") if name and not name.startswith(".")}
+    return sorted((name for name in names if (root / name).is_file()), key=lambda name: (name.count("/"), name))
+
+
+def _empty_repository(stack: ExitStack) -> Path:
+    """The least that git accepts, so that `.gitignore` counts in a folder that is not a repository too."""
+    folder = Path(stack.enter_context(TemporaryDirectory(prefix="stretto-")))
+    (folder / "objects").mkdir()
+    (folder / "refs").mkdir()
+    (folder / "HEAD").write_text("ref: refs/heads/main\n")
+    return folder

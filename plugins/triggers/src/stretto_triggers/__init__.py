@@ -1,0 +1,1 @@
+"""Keyword, path, content, version and task triggers for microagents."""

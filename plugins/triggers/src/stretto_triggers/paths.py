@@ -1,0 +1,76 @@
+"""Fires a microagent when a tool touches a file with a matching path and content."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+import bracex
+from wcmatch import glob
+
+from stretto import Activation, Cue, Microagent, Scope
+from stretto_triggers.keys import TriggerKeys
+
+GLOB = re.compile(r"(?:\\.|\{(?:[^{}]|\{[^{}]*\})*\}|[^,\n])+")
+SEARCHED_CHARACTERS = 1 << 20
+SEARCH_SECONDS = 1
+
+
+def fire(scope: Scope, cue: Cue, microagents: Sequence[Microagent]) -> Iterator[Activation]:
+    for touched in cue.paths:
+        path = os.path.relpath(scope.workspace / touched, scope.workspace)
+        for rule in scope.root.resource(Rules).matching(path):
+            if (rule.microagent.name, rule.microagent.source) in scope.conversation.active:
+                continue
+            if not rule.contains:
+                yield Activation.of(rule.microagent, f"path {path}")
+            elif rule.found_in(scope, scope.workspace / path):
+                yield Activation.of(rule.microagent, f"content of {path}")
+
+
+class Rules:
+    def __init__(self, scope: Scope) -> None:
+        watched = (one for one in scope.state.start.microagents if one.keys.keys() & {"paths", "globs", "contains"})
+        rules = []
+        for microagent in watched:
+            try:
+                rules.append(Rule(microagent))
+            except bracex.ExpansionLimitException:
+                scope.notice(f"{microagent.source}: its braces expand to more than 1,000 globs.", "warning")
+        self.matching = cache(lambda path: [rule for rule in rules if rule.matches(f"/{path}")])
+
+
+class Rule:
+    def __init__(self, microagent: Microagent) -> None:
+        keys = microagent.read(TriggerKeys)
+        self.microagent, self.contains = microagent, keys.contains
+        globs = [one.strip().strip("\"'") for listed in keys.paths + keys.globs for one in GLOB.findall(listed)]
+        wanted = _rooted(one for one in globs if one and one[0] != "!") or ["/**"]
+        unwanted = _rooted(one[1:] for one in globs if one.startswith("!"))
+        self.matches = glob.compile(wanted, exclude=unwanted, flags=glob.GLOBSTAR | glob.DOTGLOB, limit=0).match
+
+    def found_in(self, scope: Scope, file: Path) -> bool:
+        # Unlike `re`, this can give up on a pattern that would never finish.
+        import regex
+
+        try:
+            if not self.contains or not file.is_file():
+                return False
+            with file.open(encoding="utf-8-sig", errors="replace") as stream:
+                text = stream.read(SEARCHED_CHARACTERS)
+            return regex.search(self.contains, text, regex.MULTILINE, timeout=SEARCH_SECONDS) is not None
+        except (TimeoutError, regex.error) as error:
+            scope.notice(f"{self.microagent.source}: `contains` failed on {file.name}: {error}.", "warning")
+        except OSError:
+            pass
+        return False
+
+
+def _rooted(globs: Iterable[str]) -> list[str]:
+    """As in `.gitignore`, a glob without a slash matches at any depth, and one that ends in a slash is a folder."""
+    rooted = []
+    for one in (expanded for written in globs for expanded in bracex.iexpand(written, keep_escapes=True)):
+        start = "/" if "/" in one.rstrip("/") else "/**/"
+        rooted.append(start + one.removeprefix("./").lstrip("/") + ("**" if one.endswith("/") else ""))
+    return rooted

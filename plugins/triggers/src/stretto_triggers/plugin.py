@@ -1,0 +1,47 @@
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any
+
+from attrs import frozen
+
+from stretto import Keys, Microagent, Scope, Trigger, hookimpl, setting
+
+
+@frozen
+class TriggerSettings:
+    inputs: dict[str, str] = setting({}, "A value for an input of a /task microagent.", option="--input NAME=VALUE")
+
+
+@hookimpl
+def stretto_settings() -> list[type]:
+    return [TriggerSettings]
+
+
+@hookimpl
+def stretto_keys() -> list[Keys]:
+    from stretto_triggers.keys import TriggerKeys
+
+    return [Keys(Microagent, TriggerKeys)]
+
+
+@hookimpl
+def stretto_triggers() -> list[Trigger]:
+    return [
+        Trigger("keyword", ("triggers",), _on_use("keywords:fire")),
+        Trigger("task", ("inputs",), _on_use("tasks:fire")),
+        Trigger("path", ("paths", "globs", "contains"), _on_use("paths:fire")),
+        Trigger("version", ("requires",), admits=_on_use("versions:admits")),
+    ]
+
+
+def _on_use(target: str) -> Callable[..., Any]:
+    """A function whose module is imported when it is first called."""
+    return lambda *arguments: resolve_name(f"stretto_triggers.{target}")(*arguments)
+
+
+@hookimpl
+def stretto_prepare(scope: Scope) -> None:
+    if tasks := [one for one in scope.state.start.microagents if "inputs" in one.keys]:
+        from stretto_triggers.tasks import gather_inputs
+
+        gather_inputs(scope, tasks)

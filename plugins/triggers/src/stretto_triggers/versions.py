@@ -1,0 +1,112 @@
+"""Admits a microagent only to projects that depend on the versions that it `requires`."""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from stretto import Microagent, Project, warn
+from stretto_triggers.keys import TriggerKeys
+from stretto_triggers.ranges import Range, Version, lowest
+
+Pairs = Iterator[tuple[str, str]]
+REQUIREMENT = re.compile(r"^[ \t]*([A-Za-z0-9][\w.-]*+) *(?:\[[^\]\n]*\])?[ (]*([<>=!~][^;#\n\\]*)?", re.MULTILINE)
+
+
+def admits(project: Project, microagent: Microagent) -> bool:
+    if project not in _known:
+        _known[project] = _dependencies(project)
+    found, required = _known[project], microagent.read(TriggerKeys).requires
+    return all(any(map(Range(text).allows, found.get(_canonical(name), ()))) for name, text in required.items())
+
+
+_known: WeakKeyDictionary[Project, dict[str, list[Version | None]]] = WeakKeyDictionary()
+
+
+def _dependencies(project: Project) -> dict[str, list[Version | None]]:
+    """Each package's version: the locked one, or else the oldest that the manifests allow."""
+    found: dict[str, list[Version | None]] = {}
+    for folder in {project.root, project.folder}:
+        for manifests, locks in (PYTHON, NPM):
+            declared, locked = _read(project, folder, manifests), _read(project, folder, locks)
+            for name in declared.keys() | locked.keys():
+                floor = max(filter(None, map(lowest, declared.get(name, ()))), default=None)
+                # A lock may hold other versions too, for the sake of other packages.
+                pinned = (one for one in map(lowest, locked.get(name, ())) if one and one >= (floor or ()))
+                found.setdefault(name, []).append(min(pinned, default=floor))
+    return found
+
+
+def _read(project: Project, folder: Path, readers: dict[str, Callable[[str], Pairs]]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for pattern, reader in readers.items():
+        for path in folder.glob(pattern):
+            try:
+                # Lock files outgrow the limit on definitions, so `project.read` is no use here.
+                if path.is_file() and path.resolve().is_relative_to(project.root):
+                    for name, text in reader(path.read_text(encoding="utf-8-sig")):
+                        found.setdefault(_canonical(name), []).append(text)
+            except (OSError, ValueError, AttributeError, TypeError, RecursionError) as error:
+                warn(f"{path}: its versions could not be read: {error}")
+    return found
+
+
+def _canonical(name: str) -> str:
+    return name.lower().replace("_", "-").replace(".", "-")
+
+
+def _matches(pattern: str) -> Callable[[str], Pairs]:
+    """Programs write lock files in a fixed layout, and a search is a hundred times quicker than parsing one."""
+    return lambda text: iter(re.findall(pattern, text))
+
+
+def _requirements(text: str) -> Pairs:
+    return iter(REQUIREMENT.findall(text))
+
+
+def _pyproject(text: str) -> Pairs:
+    data = tomllib.loads(text)
+    project, poetry = data.get("project", {}), data.get("tool", {}).get("poetry", {})
+    groups = [*project.get("optional-dependencies", {}).values(), *data.get("dependency-groups", {}).values()]
+    for group in [project.get("dependencies", []), *groups]:
+        yield from _requirements("\n".join(line for line in group if isinstance(line, str)))
+    for group in [poetry, *poetry.get("group", {}).values()]:
+        yield from _table(group, "dependencies", "dev-dependencies")
+
+
+def _table(data: Any, *sections: str) -> Pairs:
+    for section in sections:
+        for name, value in (data.get(section) or {}).items():
+            text = str(value.get("version", "") if isinstance(value, dict) else value)
+            # A path or an address may hold digits, but no version.
+            yield name, "" if "/" in text or ":" in text else text
+
+
+def _package_lock(text: str) -> Pairs:
+    data = json.loads(text)
+    installed = _table(data, "packages" if "packages" in data else "dependencies")
+    return ((name.removeprefix("node_modules/"), number) for name, number in installed)
+
+
+_toml_lock = _matches(r"""\nname = ["']([^"'\n]+)["']\nversion = ["']([^"'\n]+)""")
+PYTHON: tuple[dict[str, Callable[[str], Pairs]], ...] = (
+    {
+        "pyproject.toml": _pyproject,
+        "requirements*.txt": _requirements,
+        "requirements/*.txt": _requirements,
+        "Pipfile": lambda text: _table(tomllib.loads(text), "packages", "dev-packages"),
+    },
+    dict.fromkeys(("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml"), _toml_lock)
+    | {"Pipfile.lock": lambda text: _table(json.loads(text), "default", "develop")},
+)
+NPM: tuple[dict[str, Callable[[str], Pairs]], ...] = (
+    {"package.json": lambda text: _table(json.loads(text), "dependencies", "devDependencies", "peerDependencies")},
+    {
+        "package-lock.json": _package_lock,
+        "pnpm-lock.yaml": _matches(r"\n  '?/?(@?[\w./-]+)@(\d[\d.]*)"),
+        "yarn.lock": _matches(r'\n"?(@?[\w./-]+)@.*:\n  version:? "?(\d[\d.]*)'),
+    },
+)

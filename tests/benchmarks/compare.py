@@ -82,7 +82,10 @@ def watch(process, trial, over):
 
 def measure(contender, command, turns=None, watched=False):
     trial, over = Trial(), threading.Event()
-    with tempfile.TemporaryDirectory(dir=Path.home(), ignore_cleanup_errors=True) as base, Loopback(strict=False) as server:
+    with (
+        tempfile.TemporaryDirectory(dir=Path.home(), ignore_cleanup_errors=True) as base,
+        Loopback(strict=False) as server,
+    ):
         project, home, log = Path(base, "project"), Path(base, "home"), Path(base, "log")
         project.mkdir()
         home.mkdir()
@@ -94,7 +97,9 @@ def measure(contender, command, turns=None, watched=False):
         server.respond = responder(server, contender, trial, turns)
         with log.open("w") as output:
             trial.started = time.monotonic()
-            process = psutil.Popen(command, cwd=project, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+            process = psutil.Popen(
+                command, cwd=project, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
         if watched:
             threading.Thread(target=watch, args=(process, trial, over), daemon=True).start()
         _, status, usage = os.wait4(process.pid, 0)

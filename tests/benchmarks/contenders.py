@@ -39,13 +39,17 @@ def install():
         folder = CACHE / name
         subprocess.run(["uv", "venv", "-q", "--allow-existing", "--python", sys.executable, folder], check=True)
         subprocess.run(["uv", "pip", "install", "-qU", "--compile-bytecode", "--python", folder, *packages], check=True)
-        versions[name] = next(folder.glob(f"lib/*/site-packages/{name.replace('-', '_')}-*.dist-info")).stem.split("-")[1]
+        versions[name] = next(folder.glob(f"lib/*/site-packages/{name.replace('-', '_')}-*.dist-info")).stem.split("-")[
+            1
+        ]
     node, takt = CACHE / "node", CACHE / "takt"
     if not node.exists():
         subprocess.run(["micromamba", "create", "-qy", "-p", node, "-c", "conda-forge", "nodejs=22"], check=True)
     env = {**os.environ, "PATH": f"{node}/bin:{os.environ['PATH']}"}
     subprocess.run(["npm", "install", "--silent", "--prefix", takt, "takt@latest"], env=env, check=True)
-    versions["takt"] = subprocess.check_output([takt / "node_modules/.bin/takt", "--version"], env=env, text=True).strip()
+    versions["takt"] = subprocess.check_output(
+        [takt / "node_modules/.bin/takt", "--version"], env=env, text=True
+    ).strip()
     return versions
 
 
@@ -75,7 +79,11 @@ def contenders():
             shell_tool="bash",
             help=[mini, "--help"],
             farewell="echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT",
-            env={"MSWEA_CONFIGURED": "true", "MSWEA_COST_TRACKING": "ignore_errors", "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
+            env={
+                "MSWEA_CONFIGURED": "true",
+                "MSWEA_COST_TRACKING": "ignore_errors",
+                "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+            },
         ),
         Contender(
             "OpenHands SDK",

@@ -22,7 +22,7 @@ class Catalog:
     def __init__(self, project: "Project") -> None:
         self._project = project
         self._entries: dict[Kind, list[Entry]] = {}
-        self._loaded: dict[tuple[Kind, str], Definition] = {}
+        self._loaded: dict[tuple[Kind, str], Definition | UsageError] = {}
         self._loading: list[str] = []
         self._documents: dict[Path, Any] = {}
 
@@ -92,8 +92,14 @@ class Catalog:
         key = kind, str(path or reference)
         if key not in self._loaded:
             with self._without_cycle(f"{kind} {key[1]}"):
-                self._loaded[key] = self.read(kind, path) if path else named[0].load()
-        return self._loaded[key]
+                try:
+                    self._loaded[key] = self.read(kind, path) if path else named[0].load()
+                except UsageError as error:
+                    # Kept too, or a fault that many steps reach would be found again for every way to it.
+                    self._loaded[key] = error
+        if isinstance(loaded := self._loaded[key], UsageError):
+            raise loaded
+        return loaded
 
     def _find(self, kind: Kind, reference: str, beside: Path | None) -> Path:
         given = Path(reference.replace("\\", "/"))

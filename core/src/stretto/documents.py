@@ -1,6 +1,7 @@
 """Reads definition and settings files within the limits on input, keeping line numbers for errors."""
 
 import re
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -29,9 +30,9 @@ def locate(data: object, key: str = "", default: str = "") -> str:
 
 def read_text(path: Path) -> str:
     try:
-        if path.exists() and not path.is_file():
+        if not stat.S_ISREG((status := path.stat()).st_mode):
             raise UsageError(f"{path}: not a regular file.")
-        if path.stat().st_size > MAX_BYTES:
+        if status.st_size > MAX_BYTES:
             raise UsageError(f"{path}: larger than the limit of 1 MB.")
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -45,11 +46,12 @@ def read_text(path: Path) -> str:
 
 def parse_yaml(text: str, source: str, first_line: int = 1) -> Any:
     """Plain data, with `Table` for mappings. Tags are ignored, so a document cannot build objects."""
-    from ruamel.yaml import YAML
+    # The parser by itself: `YAML()` searches the disk for plug-ins, which takes longer than a small document.
+    from ruamel.yaml.cyaml import CParser  # type: ignore[attr-defined]
     from ruamel.yaml.error import YAMLError
 
     try:
-        return _Builder(YAML(typ="safe").parse(text), source, first_line).document()
+        return _Builder(iter(CParser(text).get_event, None), source, first_line).document()
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{source}:{mark.line + first_line}" if mark else source

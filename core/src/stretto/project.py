@@ -43,8 +43,9 @@ class Project:
 
     def read(self, path: Path) -> str:
         """A definition file's text. A cloned repository cannot use a link to have the user's files sent to a model."""
-        inside = Path(os.path.normpath(path)).is_relative_to(self.root)
-        if inside and self.root != Path.home() and not Path(os.path.realpath(path)).is_relative_to(self.root):
+        root = os.path.join(self.root, "")
+        leaves = os.path.normpath(path).startswith(root) and not os.path.realpath(path).startswith(root)
+        if leaves and self.root != Path.home():
             raise UsageError(f"{path}: a link to somewhere outside the project is not read.")
         return read_text(path)
 

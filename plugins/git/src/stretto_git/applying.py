@@ -1,0 +1,56 @@
+"""Merges a run's own change into the user's files."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+from stretto import StrettoError
+from stretto_git.commits import Conflict, merge_trees
+from stretto_git.diffs import Change
+from stretto_git.snapshots import borrow
+from stretto_git.work import some
+
+
+def apply_changes(changes: list[Change], excluded: list[str]) -> list[str]:
+    """Gives the paths that it changed. Nothing is written until every repository's merge is known to work."""
+    with ExitStack() as exits:
+        merges = []
+        for change in changes:
+            files = exits.enter_context(borrow(change.git, excluded))
+            now = files.snapshot()
+            # The run's change includes nothing from before its start, so that is where both sides must branch from.
+            ours = files.git.commit(now, "The user's files\n", change.old)
+            try:
+                merged = Change(files.git, now, merge_trees(files.git, ours, change.new), change.prefix)
+            except Conflict as conflict:
+                paths = some([change.prefix + path for path in conflict.paths])
+                raise StrettoError(f"Nothing was changed: your files and the run conflict in {paths}.") from None
+            _check_room(merged)
+            merges.append(merged)
+        for merged in merges:
+            # From here on the run's own files are in play, and one of them may be a filter's script.
+            merged.git.configure()("read-tree", "-m", "-u", merged.old, merged.new)
+        return [path for merged in merges for path in merged.paths()]
+
+
+def _check_room(merged: Change) -> None:
+    """Git would overwrite an ignored file without a word, and would stop half-way at a folder it cannot write to."""
+
+    def named(kinds: str) -> set[Path]:
+        return {merged.git.folder / path.removeprefix(merged.prefix) for path in merged.paths(f"--diff-filter={kinds}")}
+
+    def holds_other_files(path: Path) -> bool:
+        if path.is_dir() and not path.is_symlink():
+            return any(map(holds_other_files, path.iterdir()))
+        return os.path.lexists(path) and path not in removed
+
+    removed, added = named("D"), named("A")
+    for path in sorted(added | removed | named("MT")):
+        parent = next(parent for parent in path.parents if os.path.lexists(parent))
+        if parent in removed:
+            continue
+        linked = parent.resolve() != parent or not parent.is_dir()
+        if path in added and (linked or holds_other_files(path)):
+            raise StrettoError(f"Nothing was changed: {parent if linked else path} is in the way, and is not in git.")
+        if not os.access(parent, os.W_OK):
+            raise StrettoError(f"Nothing was changed: you cannot write to {parent}.")

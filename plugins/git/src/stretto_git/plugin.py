@@ -1,0 +1,73 @@
+"""Gives each run a worktree and a branch, and follows what it changes."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+from stretto import CoreSettings, Outcome, Scope, StepResult, Subcommand, Workspace, hookimpl
+from stretto_git.settings import GitSettings
+
+if TYPE_CHECKING:
+    from stretto_git.work import Work
+
+
+def _work(scope: Scope) -> "Work":
+    if scope.recall("origin"):
+        on_branch = scope.recall("origin")["branch"] is not None
+    else:
+        ours = scope.settings.read(CoreSettings).workspace in (None, "git")
+        on_branch = ours and not scope.settings.read(GitSettings).in_place and (scope.project.root / ".git").exists()
+    if on_branch:
+        from stretto_git.on_branch import OnBranch
+
+        return OnBranch(scope)
+    from stretto_git.in_place import InPlace
+
+    return InPlace(scope)
+
+
+@hookimpl
+def stretto_settings() -> list[type]:
+    return [GitSettings]
+
+
+@hookimpl
+def stretto_workspaces() -> list[Workspace]:
+    return [Workspace("git", lambda scope: scope.resource(_work).open())]
+
+
+@hookimpl
+def stretto_commands() -> list[Subcommand]:
+    return [
+        Subcommand("diff", "Show what a run changed.", "stretto_git.commands:diff"),
+        Subcommand("apply", "Merge a run's change into your files.", "stretto_git.commands:apply"),
+        Subcommand("clean", "Remove the worktrees of finished runs.", "stretto_git.commands:clean"),
+    ]
+
+
+@hookimpl
+def stretto_prepare(scope: Scope) -> None:
+    scope.resource(_work)
+
+
+# First, because other plugins may run commands at the start, and those need the set-up.
+@hookimpl(tryfirst=True)
+def stretto_start(scope: Scope) -> None:
+    scope.resource(_work).start()
+
+
+@hookimpl(wrapper=True)
+def stretto_run_step(scope: Scope) -> Generator[None, StepResult | None, StepResult | None]:
+    result = yield
+    if not scope.step.agent or scope.plugins.access(scope.step.agent.tools) - {"read"}:
+        scope.root.resource(_work).save(scope.step.name)
+    return result
+
+
+@hookimpl
+def stretto_variable(scope: Scope, name: str) -> str | None:
+    return scope.root.resource(_work).show(name) if name in ("git_diff", "git_change") else None
+
+
+@hookimpl
+def stretto_finish(scope: Scope, outcome: Outcome) -> dict[str, Any]:
+    return scope.resource(_work).finish(outcome)

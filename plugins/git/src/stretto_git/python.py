@@ -1,0 +1,177 @@
+"""Mirrors the user's Python environment in a worktree.
+
+A mirror is a small virtual environment. It finds the user's packages on its path, below its own, so that installing
+into it alters nothing of theirs. Its editable installs and its scripts are copies that point at the worktree.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+
+from stretto_git.processes import run
+
+MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
+# For a Python that has no virtual environment to be mirrored in the same place as.
+ELSEWHERE = ".stretto/venv"
+ASK = """import json, site, sys, sysconfig
+print(json.dumps([sys.executable, [site.getusersitepackages(), *site.getsitepackages()],
+                  [site.getuserbase() + "/bin", sysconfig.get_path("scripts")],
+                  "python%d.%d" % sys.version_info[:2]]))"""
+# Installers write the second form where the interpreter's path is long or has a space.
+SHEBANG = re.compile(rb"#!(?:.*/python[\d.]*t?\b.*|/bin/sh\n'''exec' .*python.*\n' ''')\n")
+PATH = re.compile(r"^/.*|(?<=')/[^'\n]*|(?<=\")/[^\"\n]*", re.MULTILINE)
+
+
+def moved(text: str, root: Path, folder: Path) -> str:
+    """With each path into the checkout pointing into the worktree."""
+    return PATH.sub(lambda found: _moved(found[0], root, folder), text)
+
+
+def _moved(path: str, root: Path, folder: Path) -> str:
+    # The installer may have been given the project's folder by way of a link.
+    for parent in reversed([Path(path), *Path(path).parents]):
+        if Path(os.path.realpath(parent)) == root and not Path(path).is_relative_to(folder):
+            return str(folder / Path(path).relative_to(parent))
+    return path
+
+
+class Installation:
+    """A Python interpreter, with its folders of packages and of scripts."""
+
+    def __init__(self, root: Path, python: Path, sites: list[Path], scripts: list[Path], library: str) -> None:
+        self.root, self.python, self.scripts, self.library = root, python, scripts, library
+        self.sites = [site for site in sites if site.is_dir()]
+        self.prefix = python.parent.parent
+        self.place = _place(root, self.prefix)
+
+    def _hooks(self) -> dict[Path, str]:
+        """The files that add to the import path: `.pth` files, and the finders that editable installs load."""
+        files = [
+            file for site in reversed(self.sites) for kind in ("*.pth", "*editable*.py") for file in site.glob(kind)
+        ]
+        texts = {file: os.fsdecode(file.read_bytes()) for file in files if file.is_file()}
+        for file, text in texts.items():
+            if file.suffix == ".pth":
+                lines = text.removeprefix("\ufeff").splitlines()
+                texts[file] = "".join(f"{_absolute(file.parent, line)}\n" for line in lines)
+        return texts
+
+    def _copies(self) -> list[Path]:
+        """The project's source folders that were installed by copying, so that the copy would hide the run's edits."""
+        found = []
+        for record in (record for site in self.sites for record in site.glob("*.dist-info/direct_url.json")):
+            text = record.read_text(errors="replace")
+            if (url := re.search(r'"url": *"(file:[^"]+)"', text)) and not re.search(r'"editable": *true', text):
+                source = Path(unquote(urlparse(url[1]).path)).resolve()
+                if source.is_dir() and source.is_relative_to(self.root):
+                    found.append(source / "src" if (source / "src").is_dir() else source)
+        return found
+
+    @property
+    def needed(self) -> bool:
+        leads_here = (moved(text, self.root, self.root / ELSEWHERE) != text for text in self._hooks().values())
+        return self.place != ELSEWHERE or any(leads_here) or bool(self._copies())
+
+    def mirror(self, folder: Path) -> list[str]:
+        """Gives the places that the project is imported from, but that the worktree lacks."""
+        mirror, missing = folder / self.place, []
+        site, scripts = mirror / "lib" / self.library / "site-packages", mirror / "bin"
+        site.mkdir(parents=True)
+        scripts.mkdir()
+        (mirror / ".gitignore").write_text("*\n")
+        settings = self.prefix / "pyvenv.cfg"
+        (mirror / settings.name).write_bytes(
+            settings.read_bytes() if settings.exists() else b"home = " + os.fsencode(self.python.resolve().parent)
+        )
+        # Path files are read in the order of their names, and later ones may import from these folders.
+        first = [*(folder / source.relative_to(self.root) for source in self._copies()), *self.sites]
+        (site / "00-stretto.pth").write_bytes(b"".join(os.fsencode(path) + b"\n" for path in first))
+
+        def move(found: re.Match[str]) -> str:
+            old, new = found[0], _moved(found[0], self.root, folder)
+            if self.place != ELSEWHERE and Path(new).is_relative_to(mirror):
+                return old
+            # A finder names a module of one file without its suffix.
+            if not os.path.exists(new) and not os.path.exists(f"{new}.py") and os.path.exists(old):
+                missing.append(old)
+            return new
+
+        for file, text in self._hooks().items():
+            (site / file.name).write_bytes(os.fsencode(PATH.sub(move, text)))
+        for name in ("python", "python3", self.library):
+            (scripts / name).symlink_to(self.python.resolve())
+        for script in (script for place in self.scripts for script in place.glob("*")):
+            self._mirror_script(script, scripts / script.name)
+        return missing
+
+    def _mirror_script(self, script: Path, copy: Path) -> None:
+        if os.path.lexists(copy) or not script.is_file() or not os.access(script, os.R_OK):
+            return
+        with script.open("rb") as stream:
+            start = stream.read(4096)
+            if shebang := SHEBANG.match(start):
+                python = os.fsencode(shlex.quote(str(copy.parent / "python")))
+                launch = b"#!/bin/sh\n'''exec' " + python + b""" "$0" "$@"\n' '''\n"""
+                copy.write_bytes(launch + start[shebang.end() :] + stream.read())
+                copy.chmod(0o755)
+            elif script.name.startswith("activate"):
+                copy.write_bytes((start + stream.read()).replace(bytes(self.prefix), bytes(copy.parent.parent)))
+            elif (self.prefix / "pyvenv.cfg").exists():
+                copy.symlink_to(script)
+
+
+def _absolute(site: Path, line: str) -> str:
+    is_path = line.strip() and not line.startswith(("#", "import ", "import\t"))
+    return os.path.normpath(site / line.rstrip()) if is_path else line
+
+
+def _place(root: Path, prefix: Path) -> str:
+    inside = root in prefix.parents and (prefix / "pyvenv.cfg").exists()
+    return str(prefix.relative_to(root)) if inside else ELSEWHERE
+
+
+def _active() -> Path | None:
+    """The virtual environment that the user's shell has."""
+    python = shutil.which("python") or shutil.which("python3")
+    for prefix in (python and Path(python).parent.parent, os.environ.get("VIRTUAL_ENV")):
+        if prefix and Path(prefix, "pyvenv.cfg").exists():
+            return Path(prefix).parent.resolve() / Path(prefix).name
+    return None
+
+
+def installations(root: Path, ignored: Iterable[Path]) -> list[Installation]:
+    """Those that need a mirror: the project's own, and the one in use if it imports from the checkout."""
+    active = _active()
+    prefixes = {path for path in ignored if os.path.exists(path / "pyvenv.cfg")} | ({active} if active else set())
+    found = [
+        Installation(root, prefix / "bin/python", [site], [prefix / "bin"], site.parent.name)
+        for prefix in sorted(prefixes)
+        for site in sorted(prefix.glob("lib/*/site-packages"))[-1:]
+    ]
+    python = shutil.which("python") or shutil.which("python3")
+    if python and not found and any((root / name).exists() for name in MANIFESTS):
+        # Conda's, pyenv's or the system's: only it knows its folders. Without -S it would run their `.pth` files.
+        answer = run([python, "-ISc", ASK], root)
+        if not answer.returncode:
+            executable, sites, scripts, library = json.loads(answer.stdout)
+            found.append(Installation(root, Path(executable), [*map(Path, sites)], [*map(Path, scripts)], library))
+    return [installation for installation in found if installation.needed]
+
+
+def activation(root: Path, folder: Path, path: str) -> dict[str, str]:
+    """The variables that put the mirror of the user's environment, or else the project's own, in charge."""
+    active = _active()
+    places = [_place(root, active)] if active else [ELSEWHERE, ".venv", "venv"]
+    mirror = next((folder / place for place in places if (folder / place / "pyvenv.cfg").exists()), None)
+    variables = {"VIRTUAL_ENV": str(mirror), "PATH": f"{mirror / 'bin'}{os.pathsep}{path}"} if mirror else {}
+    # uv sees only what is in the mirror itself, so `uv run` would download everything again.
+    if any((folder / ".venv").glob("lib/*/site-packages/00-stretto.pth")):
+        variables["UV_NO_SYNC"] = "1"
+    if mirror and os.environ.get("UV_PROJECT_ENVIRONMENT"):
+        variables |= {"UV_PROJECT_ENVIRONMENT": str(mirror), "UV_NO_SYNC": "1"}
+    return variables

@@ -1,0 +1,90 @@
+"""Turns a folder's files, as they are, into a git tree."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from stretto_git.processes import Check
+from stretto_git.repository import Repository, fields
+from stretto_git.secrets import looks_secret
+
+# Never anyone's work, even in a project that has no .gitignore to say so.
+BY_PRODUCTS = ("node_modules", ".venv", "__pycache__", "*.egg-info")
+REPORTS = "/.stretto/reports"
+
+
+def pattern(path: str) -> str:
+    """The ignore pattern for exactly this path."""
+    return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)
+
+
+class Files:
+    """Keeps the repository's index in step with its folder. `excluded` holds ignore patterns that nothing overrides."""
+
+    def __init__(self, repository: Repository, excluded: Iterable[str] = (), nested: bool = False) -> None:
+        self.git, self.folder = repository, repository.folder
+        self.excluded = [*BY_PRODUCTS, REPORTS, *excluded]
+        self.nested = nested
+        """Whether to take in the files of new repositories inside the folder."""
+        self.left_out: list[str] = []
+        """New files that the last snapshot passed over, because they look like secrets or cannot be read."""
+
+    def listing(self, *options: str, git: Repository | None = None, check: Check | None = None) -> list[str]:
+        excludes = [f"--exclude={one}" for one in self.excluded]
+        listed = (git or self.git)("ls-files", "-z", "--others", "--exclude-standard", *excludes, *options, check=check)
+        return fields(listed)
+
+    def snapshot(self, check: Check | None = None) -> str:
+        # `git add` and `git status` would start git inside nested repositories, under those repositories' settings.
+        entries = self.listing("-t", "--modified", check=check)
+        changed = [entry[2:] for entry in entries if entry[0] != "?"]
+        new = [path for entry in entries if entry[0] == "?" for path in self._expand(entry[2:])]
+        self.left_out = [path for path in new if self._unfit(self.folder / path)]
+        folders = {os.path.dirname(path) for path in changed}
+        linked = {one for one in folders if (self.folder / one).resolve() != self.folder / one}
+        gone = [path for path in changed if os.path.dirname(path) in linked]
+        for options, paths in (
+            (["--force-remove"], gone),
+            (["--add", "--remove", "--replace"], sorted({*changed, *new} - {*gone, *self.left_out})),
+        ):
+            if paths:
+                self.git("update-index", *options, "-z", "--stdin", input="\0".join([*paths, ""]), check=check)
+        return self.git("write-tree").strip()
+
+    def _expand(self, path: str) -> Iterator[str]:
+        """Git lists a nested repository as one folder."""
+        if not path.endswith("/"):
+            yield path
+        elif self.nested:
+            inner = self.git.using(self.git.git_dir / "no-index", self.folder / path)
+            yield from (found for one in self.listing(git=inner) for found in self._expand(path + one))
+
+    @staticmethod
+    def _unfit(file: Path) -> bool:
+        try:
+            return looks_secret(file)
+        except OSError:
+            return True
+
+
+def copy_index(repository: Repository, index: Path) -> None:
+    """What the user's index knows of unchanged files saves reading them. Its time says which entries to doubt."""
+    with suppress(FileNotFoundError):
+        shutil.copy2(repository.git_dir / "index", index)
+
+
+@contextmanager
+def borrow(checkout: Repository, excluded: Iterable[str] = ()) -> Iterator[Files]:
+    """The user's own files, under the user's own filters, with a throwaway index."""
+    with TemporaryDirectory(prefix="stretto-") as folder:
+        copy_index(checkout, index := Path(folder, "index"))
+        yield Files(checkout.using(index).configure(filters=True), excluded)
+
+
+def own_folders(root: Path, home: Path) -> list[str]:
+    """Patterns for Stretto's home, where that is inside the project."""
+    return [pattern(str(home.relative_to(root)))] if root in home.parents else []

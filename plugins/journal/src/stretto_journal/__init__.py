@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from stretto_journal.pages import render, report
     from stretto_journal.resuming import resume, resumed
     from stretto_journal.store import Journal, Summary, find, journals, restore
 
-__all__ = ["Journal", "Summary", "find", "journals", "restore", "resume", "resumed"]
-_MODULES = {"resume": "resuming", "resumed": "resuming"}
+__all__ = ["Journal", "Summary", "find", "journals", "render", "report", "restore", "resume", "resumed"]
+_MODULES = {"render": "pages", "report": "pages", "resume": "resuming", "resumed": "resuming"}
 
 
 def __getattr__(name: str) -> Any:

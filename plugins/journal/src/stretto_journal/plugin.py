@@ -14,8 +14,10 @@ def stretto_event(scope: Scope, event: events.Event) -> None:
 
 @hookimpl
 def stretto_commands() -> list[Subcommand]:
-    return [
-        Subcommand(
-            "resume", "Go on with a paused, interrupted, failed or killed run.", "stretto_journal.commands:resume"
-        ),
-    ]
+    helps = {
+        "resume": "Go on with a paused, interrupted, failed or killed run.",
+        "runs": "List this project's runs.",
+        "show": "Sum up a run, or write it as a pull request's body.",
+        "report": "Write a run as one page of HTML.",
+    }
+    return [Subcommand(name, text, f"stretto_journal.commands:{name}") for name, text in helps.items()]

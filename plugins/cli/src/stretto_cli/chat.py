@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from stretto import Plugins, Question, Run, RunCommand, Scope, attend, choose_model, completer, printable
-from stretto_cli.questions import Keyboard, LineEditor, at_terminal
+from stretto_cli.questions import Keyboard, at_terminal, new_editor
 from stretto_cli.solo import in_place, solo
 
 
@@ -29,7 +29,7 @@ def chat(plugins: Plugins, /, agent: str, as_json: bool, **options: Any) -> None
     partner = project.catalog.agent(agent)
     model = choose_model(project, partner.model)
     click.echo(printable(f"Chat with {partner.name} on {model}, in {project.root}. Ctrl+D ends it."), err=True)
-    if first := LineEditor().read() if at_terminal() else _piped_line():
+    if first := new_editor().read() if at_terminal() else _piped_line():
         attend(Run.new(project, first, workflow), as_json)
 
 

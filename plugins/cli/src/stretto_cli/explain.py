@@ -36,6 +36,10 @@ class Placeholders:
         """Plugins' variables, such as the diff, have no value before a run."""
         return f"{{{name}}}"
 
+    @hookimpl(tryfirst=True)
+    def stretto_ask(self) -> str:
+        return "(the person's answer)"
+
 
 @click.command(cls=RunCommand)
 @click.argument("task")

@@ -34,6 +34,7 @@ class Progress:
             case events.Replied(reply=reply, conversation=str()):
                 if rest := self._unfinished.pop(path, reply.text).rstrip():
                     self._say(path, rest, margin="│ ")
+                self._doing(path, "working")
             case events.ToolStarted(call=call):
                 self._calls[path, call.id] = call
                 self._say(path, f"› {_headline(call)}", "cyan")
@@ -56,17 +57,19 @@ class Progress:
                 self._started(event)
             case events.StepFinished():
                 self._finished(event)
+            case events.Routed():
+                self.screen.status(path, None)
             case events.RunStarted() | events.RunResumed():
                 self._opened(event)
             case events.RunFinished():
                 self.screen.clear()
                 self.screen.write(*summary(self.state, event, self._notices.values(), self.screen.width))
                 self.screen.write(*(next_commands(self.scope, event) if self.kept else ()))
-        if isinstance(event, events.ConversationEvent):
-            if always := [one.name for one in event.activations if one.reason == "always"]:
-                self._say(path, f"+ always on: {', '.join(always)}", "dim")
-            for one in (one for one in event.activations if one.reason != "always"):
-                self._say(path, f"+ microagent {one.name} ({one.reason})", "magenta")
+            # Every conversation starts with the same ones.
+            case events.ConversationStarted(activations=always) if always and len(self.state.conversations) == 1:
+                self._say(path, f"+ always on: {', '.join(one.name for one in always)}", "dim")
+        for one in event.activations if isinstance(event, events.Prompted | events.ToolFinished) else ():
+            self._say(path, f"+ microagent {one.name} ({one.reason})", "magenta")
 
     def advise(self, text: str) -> None:
         """Adds a note to the summary."""
@@ -112,6 +115,9 @@ class Progress:
             self._notices[notice.text] = notice
         if not self.finishing:
             self._say(notice.path, f"! {notice.text}" if warns else notice.text, "yellow" if warns else "blue")
+            # It may announce something slow, such as a check.
+            if notice.path and not warns:
+                self._doing(notice.path, _short(notice.text))
 
     def _opened(self, event: events.Event) -> None:
         start, verb = self.state.start, "Resuming" if isinstance(event, events.RunResumed) else "Running"
@@ -140,9 +146,10 @@ class Progress:
         path, result = event.path, event.result
         self.screen.status(path, None)
         step = self._steps.get(title(path))
-        # An agent's text has been shown, and so has that of a step's parts.
-        if step and not step.agent and not any(self.scope.project.parts(step)) and result.text.strip():
-            self._say(path, _excerpt(result.text), "dim")
+        # The person has already seen an agent's text, that of a step's parts, and their own answer.
+        seen = not step or step.agent or any(self.scope.project.parts(step)) or path in dict(self.state.answers.keys())
+        if not seen and (text := _excerpt(result.text)):
+            self._say(path, text, "dim")
         line = f"■ {title(path)}: {result.status or 'finished'} · so far {spent(self.state.usage)}"
         self.screen.write(Block(line, status_style(result.status), "  " * path.count("/")))
 

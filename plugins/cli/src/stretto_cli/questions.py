@@ -1,57 +1,31 @@
 """Puts questions to the person at the terminal, one at a time."""
 
-import asyncio
 import sys
 import termios
 import threading
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from stretto import Scope
 from stretto_cli.screen import Block, in_foreground, open_screen
 
 if TYPE_CHECKING:
-    from prompt_toolkit import PromptSession
+    from stretto_cli.editor import Editor
 
 
 def at_terminal() -> bool:
     return in_foreground(sys.stdin) and in_foreground(sys.stderr)
 
 
-class LineEditor:
-    """The terminal's own editing would cut a long line short, and take each line of a paste for an answer."""
+def new_editor() -> "Editor":
+    from stretto_cli.editor import Editor
 
-    @cached_property
-    def _session(self) -> "PromptSession[str]":
-        from prompt_toolkit import PromptSession
-        from prompt_toolkit.output import create_output
-
-        return PromptSession([("bold ansicyan", "> ")], output=create_output(sys.stderr))
-
-    def read(self, abandoned: Callable[[], bool] = lambda: False) -> str | None:
-        """Some text, or None at the end of input or once `abandoned`. Ctrl+C raises `KeyboardInterrupt`."""
-        app = self._session.app
-
-        async def watch() -> None:
-            while not abandoned():
-                await asyncio.sleep(0.05)
-            app.exit(exception=EOFError)
-
-        def start() -> None:
-            app.create_background_task(watch())
-
-        with suppress(EOFError, OSError, termios.error):
-            while not (text := self._session.prompt(pre_run=start, handle_sigint=False)).strip():
-                pass
-            return text
-        return None
+    return Editor()
 
 
 class Keyboard:
     def __init__(self, scope: Scope) -> None:
-        self._run, self._screen, self._editor = scope.run, scope.resource(open_screen), LineEditor()
+        self._run, self._screen = scope.run, scope.resource(open_screen)
+        self._editor: Editor | None = None
         self._turn, self._closed = threading.RLock(), False
         self.typed: list[str] = []
         """Answers that were read ahead of their questions."""
@@ -74,6 +48,7 @@ class Keyboard:
 
     def read(self) -> str | None:
         with self._turn, self._screen.lent():
+            self._editor = self._editor or new_editor()
             try:
                 answer = self._editor.read(lambda: self._closed or self._run.cancelled)
             except KeyboardInterrupt:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, TextIO
 
+import click
+
 from stretto import Scope, printable
 
 
@@ -61,7 +63,7 @@ class Screen:
 
     def _draw(self, blocks: tuple[Block, ...]) -> None:
         lines = (f"{printable(block.margin)}{line}".rstrip() for block in blocks for line in block.lines())
-        print("\n".join(lines), file=sys.stderr)
+        click.echo("\n".join(lines), err=True)
 
 
 def in_foreground(stream: TextIO | None) -> bool:

@@ -3,6 +3,8 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
+from unicodedata import east_asian_width
 
 from stretto import Scope, State, Usage, events
 from stretto_cli.amounts import money
@@ -46,13 +48,19 @@ def summary(state: State, end: events.RunFinished, notices: Iterable[events.Noti
     yield from _section("Note", notes)
 
 
-def table(rows: Sequence[Sequence[str]], left: int) -> list[str]:
-    """The first `left` columns are aligned to the left, and the rest, which hold numbers, to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(f"{cell:{'<' if index < left else '>'}{widths[index]}}" for index, cell in enumerate(row)).rstrip()
-        for row in rows
-    ]
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The first two columns are aligned to the left, and the rest, which hold numbers, to the right."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+
+    def padded(index: int, cell: str) -> str:
+        padding = " " * (widths[index] - _width(cell))
+        return cell + padding if index < 2 else padding + cell
+
+    return ["  ".join(starmap(padded, enumerate(row))) for row in rows]
+
+
+def _width(text: str) -> int:
+    return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
 def _section(title: str, blocks: Sequence[Block]) -> Iterator[Block]:
@@ -71,13 +79,13 @@ def _costs(state: State, width: int) -> list[Block]:
     totals: defaultdict[tuple[str, str], Usage] = defaultdict(Usage)
     for (path, model), usage in state.spending.items():
         totals[title(path), model] += usage
-    rows = [("step", "model", "requests", "tokens in", "cached", "out", "cost")]
+    rows: list[tuple[str, ...]] = [("step", "model", "requests", "tokens in", "cached", "out", "cost")]
     for (step, model), usage in [*totals.items(), (("total", ""), state.usage)]:
         numbers = usage.requests, usage.input_tokens, usage.cached_tokens, usage.output_tokens
-        rows.append((step, model, *(f"{number:,}" for number in numbers), money(usage.cost_usd)))  # type: ignore[arg-type]
+        rows.append((step, model, *(f"{number:,}" for number in numbers), money(usage.cost_usd)))
     # A narrow terminal loses the token counts, and then the requests.
     for kept in (6, 3, 2):
-        head, *body, total = table([(*row[:kept], row[-1]) for row in rows], left=2)
+        head, *body, total = _table([(*row[:kept], row[-1]) for row in rows])
         if len(head) <= width:
             break
     return [Block(head, "dim"), *map(Block, body), Block(total, "bold")]
@@ -86,7 +94,7 @@ def _costs(state: State, width: int) -> list[Block]:
 def next_commands(scope: Scope, end: events.RunFinished) -> Iterator[Block]:
     wanted: dict[str, str] = {}
     if end.outcome not in ("completed", "aborted"):
-        wanted["resume"] = ' --answer "…"' if scope.state.questions else ""
+        wanted["resume"] = " --answer TEXT" if scope.state.questions else ""
     if end.details.get("branch") and end.details.get("changed_files"):
         wanted |= {"diff": "", "apply": ""} if end.outcome == "completed" else {"diff": ""}
     installed = scope.plugins.by_name("stretto_commands")

@@ -23,7 +23,7 @@ class Terminal(Screen):
     def __init__(self, state: State) -> None:
         super().__init__()
         self._state, self._began = state, time.monotonic()
-        self._console, self._spinner = _Console(stderr=True), Spinner("dots", style="cyan")
+        self._console, self._spinner = _Console(stderr=True, soft_wrap=True), Spinner("dots", style="cyan")
         self._doing: dict[str, tuple[str, float]] = {}
         self._live: Live | None = None
         self.width = self._console.width
@@ -60,7 +60,7 @@ class Terminal(Screen):
                 fits = block.verbatim or margin.cell_len + text.cell_len <= self.width
                 pieces = [text] if fits else text.wrap(self._console, max(self.width - margin.cell_len, 10))
                 rows += (Text.assemble(margin, piece) for piece in pieces)
-        self._console.print(Text("\n").join(rows), soft_wrap=True)
+        self._console.print(Text("\n").join(rows))
 
     def _footer(self) -> Group:
         now, room = time.monotonic(), max(self.width - 12, 10)

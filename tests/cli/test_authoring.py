@@ -1,0 +1,139 @@
+import html
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+
+import pytest
+
+from stretto_script.testing import told
+
+
+def flow(scratch, *steps, name="flow.yaml"):
+    """Each step is its name, its transitions as a mapping, and optionally other keys."""
+    listed = [
+        {"name": step, "transitions": [{"condition": key, "next_step": to} for key, to in routes.items()]}
+        | ({"agent": "architect"} if not keys or "on_no_status" in keys[0] else {})
+        | dict(*keys)
+        for step, routes, *keys in steps
+    ]
+    return str(scratch.write(name, json.dumps({"steps": listed})))
+
+
+@pytest.mark.parametrize(
+    ("steps", "code", "said"),
+    [
+        ([("a", {"done": "a"})], 2, "no way to finish"),
+        ([("a", {"done": "ABORT"})], 2, "no way to finish"),
+        ([("a", {"done": "a"}), ("b", {"done": "COMPLETE"})], 2, "no way to finish"),
+        ([("a", {"always": "a", "done": "COMPLETE"})], 2, "no way to finish"),
+        ([("a", {"done": "a"}, {"on_no_status": "stay"})], 2, "no way to finish"),
+        ([("a", {"done": "COMPLET"})], 2, "Did you mean 'COMPLETE'"),
+        ([("a", {"done": "COMPLETE"}), ("b", {})], 0, "step 'b' is unreachable"),
+        ([("a", {"done": "COMPLETE", "blocked": "b"}), ("b", {"done": "b"})], 0, "no route leads from step 'b'"),
+        ([("a", {}, {"agent": "coder", "model": "nope:x"})], 0, "unknown backend 'nope'"),
+        ([("a", {"done": "a"}, {"on_no_status": "complete"})], 0, ""),
+        ([("a", {"done": "a"}, {"on_no_status": "continue"}), ("b", {})], 0, ""),
+    ],
+)
+def test_check_follows_the_routes(scratch, steps, code, said):
+    done = scratch.stretto("check", flow(scratch, *steps))
+    assert done.returncode == code and said in done.stderr and bool(said) == bool(done.stderr)
+
+
+def test_check_looks_inside_a_called_workflow(scratch):
+    flow(scratch, ("a", {"done": "a"}), name="inner.yaml")
+    done = scratch.stretto("check", flow(scratch, ("outer", {}, {"call": "inner.yaml"})))
+    assert done.returncode == 2 and "inner.yaml: no way to finish" in done.stderr
+
+
+def test_check_reports_on_every_workflow_when_none_is_named(scratch):
+    assert scratch.stretto("check").stderr == ""
+    scratch.write(".stretto/workflows/aaa.yaml", "steps: [")
+    done = scratch.stretto("check")
+    assert done.returncode == 2 and "aaa.yaml" in done.stderr and "ok: default" in done.stdout
+
+
+def test_graph_draws_groups_and_called_workflows_apart(scratch):
+    flow(scratch, ("end", {}), name="inner.yaml")
+    members = [{"name": "end", "agent": "architect"}]
+    steps = ("end", {"done": "both", "aborted": "ABORT"}, {"call": "inner.yaml"}), ("both", {}, {"parallel": members})
+    lines = [line.strip() for line in scratch.stretto("graph", flow(scratch, *steps)).stdout.splitlines()]
+    assert lines == [
+        "flowchart TD",
+        'n1_start(("start"))',
+        'subgraph n2_end["end (call)"]',
+        'n6_start(("start"))',
+        'n7_end["end (architect)"]',
+        'n8_COMPLETE(["COMPLETE"])',
+        "n6_start --> n7_end",
+        "n7_end --> n8_COMPLETE",
+        "end",
+        'subgraph n3_both["both (parallel)"]',
+        'n9_end["end (architect)"]',
+        "end",
+        'n4_COMPLETE(["COMPLETE"])',
+        'n5_ABORT(["ABORT"])',
+        "n1_start --> n2_end",
+        'n2_end -->|"done"| n3_both',
+        'n2_end -->|"aborted"| n5_ABORT',
+        "n3_both --> n4_COMPLETE",
+    ]
+
+
+def test_any_name_stays_text_in_a_graph(scratch):
+    pick = random.Random(1).choices
+    names = [str(index) + "".join(pick('"<>&;|[]{}()`*_%$:-.é実\\', k=8)) for index in range(100)]
+    drawn = scratch.stretto("graph", flow(scratch, *((name, {}) for name in names))).stdout
+    labels = re.findall(r'^ +\w+\["([^"<>&`*%|]*) \(architect\)"\]$', drawn, re.MULTILINE)
+    assert [html.unescape(label.replace("#", "&#")) for label in labels] == names
+
+
+def test_explain_says_what_fires_what_waits_and_what_is_left_out(scratch):
+    scratch.write(".openhands/microagents/queues.md", "---\ntriggers: [kafka]\n---\n" + "x" * 400)
+    scratch.write(".openhands/microagents/styles.md", "---\nglobs: ['*.css']\n---\nBODY-styles")
+    scratch.write("~/.stretto/microagents/queues.md", "---\ntriggers: [kafka]\n---\nBODY-shadowed")
+    shown = scratch.stretto("explain", "Tune kafka").stdout
+    fire, wait, left_out, _ = re.split("Microagents that wait|Microagents that are left out|Step implement", shown)
+    assert re.search(r"queues: .*kafka.*\(100 tokens\)\n.*\.openhands/microagents/queues.md", fire)
+    assert re.search(r"styles: .*\*\.css", wait) and ".stretto/microagents/queues.md" in left_out
+    assert "BODY-" not in shown
+
+
+def test_explain_shows_the_prompt_that_a_run_sends(scratch):
+    shown = scratch.stretto("explain", "Fix the git hook", "-w", "quick").stdout
+    scratch.model.script("[CODER:DONE]")
+    scratch.run("Fix the git hook", workflow="quick")
+    (request,) = scratch.model.requests
+    assert "\n".join(re.findall("^    │ ?(.*)", shown, re.MULTILINE)) == told(request)
+    assert f"system prompt: {len(request.system.encode()):,} bytes" in shown
+
+
+def test_explain_needs_no_model_and_changes_nothing(scratch, monkeypatch):
+    monkeypatch.delenv("STRETTO_MODEL")
+    server = {"stdio_servers": [{"name": "s", "command": "touch", "args": ["started"]}]}
+    scratch.write(".openhands/microagents/s.md", f"---\nmcp_tools: {json.dumps(server)}\n---\nBODY")
+    scratch.commit()
+    before = set(scratch.root.parent.rglob("*"))
+    for workflow in ("default", "review"):
+        done = scratch.stretto("explain", "Go", "-w", workflow)
+        assert (done.returncode, done.stderr) == (0, "") and "{git_" in done.stdout
+    assert set(scratch.root.parent.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [("check qu", "quick"), ("graph def", "default"), ("chat -a arc", "architect"), ("explain x -w bug", "bugfix")],
+)
+def test_the_shell_completes_names(scratch, words, offered):
+    env = {
+        "_STRETTO_COMPLETE": "bash_complete",
+        "COMP_WORDS": f"stretto {words}",
+        "COMP_CWORD": str(len(words.split())),
+    }
+    assert (
+        subprocess.check_output([sys.executable, "-m", "stretto"], env=os.environ | env, text=True)
+        == f"plain,{offered}\n"
+    )

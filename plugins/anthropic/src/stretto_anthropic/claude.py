@@ -1,16 +1,17 @@
 """One Claude model, reached through the SDK."""
 
 import json
+import os
 from collections.abc import Callable
 from functools import partial
 
 import anthropic
 import httpx2
 
-from stretto import CoreSettings, ProviderError, Reply, Request, Scope, Unavailable, UsageError
+from stretto import ProviderError, Reply, Request, Scope, Unavailable, UsageError
 from stretto_anthropic import requests
 from stretto_anthropic.replies import read_reply
-from stretto_providers import ModelSettings, Prices, Transcripts, check_stream, classify
+from stretto_providers import ModelSettings, Prices, Transcripts, check_stream, check_url, classify, read_key, timeout
 
 
 class Claude:
@@ -40,13 +41,15 @@ class Claude:
 
 
 def _client(scope: Scope) -> anthropic.Anthropic:
-    # The core decides when silence has lasted too long. This only ends the request that it has abandoned.
-    timeout = httpx2.Timeout(scope.settings.read(CoreSettings).idle_timeout + 5, connect=30)
+    # Given no key and no address, the SDK goes on to its profiles.
+    key, url = read_key("ANTHROPIC_API_KEY") or read_key("ANTHROPIC_AUTH_TOKEN"), os.environ.get("ANTHROPIC_BASE_URL")
+    base = None if url is None else check_url("ANTHROPIC_BASE_URL", url.strip() or "https://api.anthropic.com")
     try:
-        client = scope.exits.enter_context(anthropic.Anthropic(max_retries=0, timeout=timeout))
-    except (anthropic.AnthropicError, httpx2.InvalidURL) as error:
+        client = anthropic.Anthropic(api_key=key or None, base_url=base, max_retries=0, timeout=timeout(scope))
+    except anthropic.AnthropicError as error:
         raise UsageError(f"The ANTHROPIC_ variables or profile cannot be used: {error}") from None
-    if not (client.api_key or client.auth_token or client.credentials):
+    scope.exits.callback(client.close)
+    if not (key or client.credentials):
         raise UsageError(
             "Claude needs a key: set ANTHROPIC_API_KEY to one from https://platform.claude.com. "
             "A chat subscription is not an API key."

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from stretto import ProviderError, Reply, ToolCall, Unavailable, Usage
-from stretto_providers import Prices, read_arguments
+from stretto_providers import Json, Prices, read_arguments
 
-Json = dict[str, Any]
 # A reply that filled the context is `cut`, not an error, so that its cost counts. The next request is compacted.
 STOPS: dict[str, Literal["end", "cut", "refused"]] = {
     "end_turn": "end",

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stretto import Prompt, Reply, Request, ToolResult
+from stretto_providers import Json
 
-Json = dict[str, Any]
 # Every model since Claude 4 allows this many.
 MAX_TOKENS = 32_000
 
@@ -22,10 +22,10 @@ def head(model: str, parameters: Mapping[str, Any], request: Request) -> Json:
     if request.system.strip():
         # The top-level mark moves with the conversation. This one serves the agent's other conversations.
         body["system"] = [_text(request.system) | cache]
-    return body
+    return body | {"messages": []}
 
 
-def reply(message: Reply) -> Json:
+def reply(message: Reply) -> list[Json]:
     text = [_text(message.text)] if message.text else []
     calls = [
         {"type": "tool_use", "id": _id(call.id), "name": call.name, "input": call.arguments} for call in message.calls
@@ -34,7 +34,7 @@ def reply(message: Reply) -> Json:
     # A message may not end with reasoning, as one does that was cut short or has nothing else.
     if blocks[-1]["type"] not in ("text", "tool_use"):
         blocks = blocks + text
-    return {"role": "assistant", "content": blocks}
+    return [{"role": "assistant", "content": blocks}]
 
 
 def turn(messages: Sequence[Prompt | ToolResult]) -> list[Json]:

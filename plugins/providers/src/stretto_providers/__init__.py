@@ -6,23 +6,20 @@ from typing import TYPE_CHECKING
 from stretto_providers.settings import ModelSettings, ProviderSettings
 
 if TYPE_CHECKING:
+    from stretto_providers.connections import check_url, read_key, timeout
     from stretto_providers.faults import check_stream, classify
     from stretto_providers.prices import Prices
-    from stretto_providers.transcripts import Transcripts, read_arguments
+    from stretto_providers.transcripts import Json, Transcripts, read_arguments
 
-__all__ = ["ModelSettings", "Prices", "ProviderSettings", "Transcripts", "check_stream", "classify", "read_arguments"]
-
-# Every command imports this package for its settings, so the rest waits until a backend asks for it.
-_MODULES = {
-    "check_stream": "faults",
-    "classify": "faults",
-    "Prices": "prices",
-    "Transcripts": "transcripts",
-    "read_arguments": "transcripts",
-}
+__all__ = [
+    "Json", "ModelSettings", "Prices", "ProviderSettings", "Transcripts",
+    "check_stream", "check_url", "classify", "read_arguments", "read_key", "timeout",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> object:
-    if name not in _MODULES:
-        raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    """Every command imports this package for its settings, so the rest waits until a backend asks for it."""
+    for module in ("connections", "faults", "prices", "transcripts") if name in __all__ else ():
+        if name in (names := vars(import_module(f"{__name__}.{module}"))):
+            return names[name]
+    raise AttributeError(name)

@@ -22,6 +22,7 @@ class Prices:
 
     def usage(self, input_tokens: int, output_tokens: int, cached: int = 0, written: int = 0, long: int = 0) -> Usage:
         """Of the input, `cached` was read from a cache and `written` was put there, `long` of that for an hour."""
+        cached = min(cached, input_tokens)
         own, listed, cost = self._own, self._listed, None
         if own.input_price is not None and own.output_price is not None:
             cost = (input_tokens * own.input_price + output_tokens * own.output_price) / 1e6

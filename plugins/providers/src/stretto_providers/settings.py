@@ -1,6 +1,6 @@
 """What a user can say about a model."""
 
-from typing import Any
+from typing import Any, Literal
 
 from attrs import field, frozen
 from attrs.validators import ge, gt, optional
@@ -15,11 +15,12 @@ class ModelSettings:
     output_price: float | None = field(default=None, validator=optional(ge(0)))
     parameters: dict[str, Any] = field(factory=dict)
     calls_in_text: bool = False
+    api: Literal["chat", "responses"] | None = None
 
     def __attrs_post_init__(self) -> None:
         if (self.input_price is None) != (self.output_price is None):
             raise ValueError("give both input_price and output_price, or neither.")
-        if taken := self.parameters.keys() & {"model", "messages", "system", "tools", "stream"}:
+        if taken := self.parameters.keys() & {"model", "messages", "input", "system", "tools", "stream"}:
             raise ValueError(f"parameters cannot hold '{min(taken)}', which Stretto sets itself.")
 
     @staticmethod

@@ -34,14 +34,14 @@ class Encoded(NamedTuple):
 class Transcripts:
     """Speaks a protocol through three functions.
 
-    `head` gives the body without the conversation: its `messages` are those that go first.
-    `reply` gives the message for a reply, and `turn` the messages for all that comes between two replies.
+    `head` gives the body without the conversation, which goes on the end of the list that is its last value.
+    `reply` gives the items of that list for a reply, and `turn` those for all that comes between two replies.
     """
 
     def __init__(
         self,
         head: Callable[[Request], Json],
-        reply: Callable[[Reply], Json],
+        reply: Callable[[Reply], list[Json]],
         turn: Callable[[Sequence[Prompt | ToolResult]], list[Json]],
     ) -> None:
         self._head, self._reply, self._turn = head, reply, turn
@@ -55,8 +55,8 @@ class Transcripts:
             opening = b",".join([opening, *map(_encode, added)])
         else:
             head = self._head(request)
-            messages = [*head.pop("messages", ()), *self._messages(request, 0)]
-            opening = _encode({**head, "messages": messages}).removesuffix(b"]}")
+            key, first = head.popitem()
+            opening = _encode({**head, key: [*first, *self._messages(request, 0)]}).removesuffix(b"]}")
         if request.conversation is not None:
             self._known[request.conversation] = Encoded(request.messages, opening)
         return opening + b"]}"
@@ -81,10 +81,10 @@ class Transcripts:
 
     def _messages(self, request: Request, start: int) -> Iterator[Json]:
         for _, group in groupby(request.messages[start:], lambda message: isinstance(message, Reply)):
-            turn = []
+            turn: list[Prompt | ToolResult] = []
             for message in group:
                 if isinstance(message, Reply):
-                    yield self._reply(_sendable(message, request.model))
+                    yield from self._reply(_sendable(message, request.model))
                 elif isinstance(message, ToolResult) and message.images and message in self._unseen:
                     turn.append(evolve(message, images=(), text=paragraphs(message.text, prompt(__file__, "no_image"))))
                 else:

@@ -1,0 +1,1 @@
+"""OpenAI, Ollama and every compatible server."""

@@ -1,0 +1,34 @@
+"""What is left in a reply's text when a server's parser does not match its model."""
+
+import re
+from collections.abc import Iterable
+
+from attrs import evolve
+
+from stretto import Reply, ToolSpec
+from stretto_openai.calls import make_calls
+from stretto_providers import read_arguments
+
+REASONING = re.compile(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
+OPENING = re.compile(r"<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>")
+
+
+def without_markup(reply: Reply) -> Reply:
+    """A status that the model only thought about must not count, nor half of a call be kept."""
+    text = REASONING.sub("", reply.text)
+    return evolve(reply, text=OPENING.split(text, 1)[0] if reply.stop == "cut" else text)
+
+
+def calls_in_text(reply: Reply, tools: Iterable[ToolSpec]) -> Reply | None:
+    """The reply with its calls, if it ends with some in `<tool_call>` tags or is nothing but one."""
+    if reply.calls or reply.stop != "end":
+        return None
+    said, *written = reply.text.split("<tool_call>")
+    if not written:
+        said, written = "", [said.strip().removeprefix("```json").strip("`")]
+    found = [read_arguments(one.strip().removesuffix("</tool_call>")) for one in written]
+    names = [tool.name for tool in tools]
+    if not all(isinstance(one, dict) and one.get("name") in names for one in found):
+        return None
+    calls = make_calls((None, one["name"], one.get("arguments", one.get("parameters"))) for one in found)
+    return evolve(reply, text=said.strip(), calls=calls, provider_data=None)

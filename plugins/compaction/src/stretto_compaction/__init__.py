@@ -1,0 +1,1 @@
+"""Summarises a conversation that nears its model's limit."""

@@ -1,0 +1,203 @@
+"""Tests that every backend and every tool should pass. Subclass one as `TestSomething` and give it its fixtures."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pytest
+
+from stretto import (
+    RESULT_LIMIT,
+    Agent,
+    Reply,
+    Request,
+    Scope,
+    Step,
+    Tool,
+    ToolCall,
+    ToolResult,
+    Toolset,
+    Workflow,
+    choose_model,
+    events,
+    hookimpl,
+    tool,
+)
+from stretto_script.testing import Scratch, call
+
+AWKWARD = 'naïve 日本語 🎼 "quoted" back\\slash {braces}\nnext line'
+UNFORESEEN = re.compile(r"^\w+: .*\(.+\.py:\d+\)$", re.DOTALL)
+
+
+Use = Callable[[list[ToolCall]], list[ToolResult]]
+
+
+class _Witness:
+    """A plugin with one tool, `lookup`, which keeps the words it was given and every request of the run."""
+
+    def __init__(self) -> None:
+        self.words: list[str] = []
+        self.requests: list[Request] = []
+
+    @hookimpl
+    def stretto_tools(self) -> list[Tool]:
+        def lookup(word: str) -> str:
+            """Looks a word up in the dictionary."""
+            self.words.append(word)
+            return AWKWARD
+
+        return [tool(lookup)]
+
+    @hookimpl(tryfirst=True)
+    def stretto_authorise(self, action: object) -> None:
+        self.requests += [action] if isinstance(action, Request) else []
+
+
+class BackendContract:
+    """Needs the fixture `model`, which gives `provider:model`.
+
+    If the test controls what the model says, also override the fixture `arrange` with a function that takes
+    a list of `Reply` and makes them the model's next replies. Without it, the tests that need it are skipped.
+    """
+
+    @pytest.fixture
+    def arrange(self) -> Any:
+        return None
+
+    def _run(
+        self, scratch: Scratch, model: str, arrange: Any, *replies: Reply, task: str = "Say hello."
+    ) -> tuple[_Witness, list[Reply]]:
+        if arrange:
+            arrange(list(replies))
+        elif len(replies) > 1:
+            pytest.skip("needs the fixture `arrange`")
+        scratch.plugins.append(witness := _Witness())
+        step = Step(name="talk", agent=Agent(name="talker", prompt="Be brief.", tools=("lookup",)))
+        finished = scratch.run(task, workflow=Workflow(name="talk", steps=(step,)), model=model, retries=0)
+        assert finished.outcome == "completed", finished.reason
+        return witness, [event.reply for event in scratch.events if isinstance(event, events.Replied)]
+
+    def test_it_answers_and_streams_what_it_says(self, scratch: Scratch, model: str, arrange: Any) -> None:
+        _, replies = self._run(scratch, model, arrange, Reply(AWKWARD), task=f"Repeat this: {AWKWARD}")
+        streamed = "".join(event.text for event in scratch.events if isinstance(event, events.Streamed))
+        assert replies[-1].text == AWKWARD if arrange else replies[-1].text
+        assert "".join(replies[-1].text.split()) in "".join(streamed.split()), "pass the text to `progress`"
+
+    def test_it_reports_usage_and_an_unknown_price_is_not_zero(
+        self, scratch: Scratch, model: str, arrange: Any
+    ) -> None:
+        priced = []
+
+        class Curious:
+            @hookimpl
+            def stretto_start(self, scope: Scope) -> None:
+                priced.append(scope.model(choose_model(scope.project)).priced)
+
+        scratch.plugins.append(Curious())
+        _, (reply, *_) = self._run(scratch, model, arrange, Reply("Hello."))
+        usage = reply.usage
+        assert usage.requests == 1 and 0 <= usage.cached_tokens <= usage.input_tokens and usage.output_tokens >= 0
+        assert priced == [usage.cost_usd is not None], "cost_usd is None exactly when the model is not priced"
+
+    def test_its_replies_survive_the_journal(self, scratch: Scratch, model: str, arrange: Any) -> None:
+        self._run(scratch, model, arrange, Reply("Hello."))
+        replied = [event for event in scratch.events if isinstance(event, events.Replied)]
+        assert [events.load_event(json.loads(json.dumps(events.dump_event(one)))) for one in replied] == replied
+
+    def test_each_call_arrives_whole_with_an_id_of_its_own(self, scratch: Scratch, model: str, arrange: Any) -> None:
+        calls = call("lookup", word=AWKWARD), call("lookup", word="fugue")
+        witness, (first, last) = self._run(scratch, model, arrange, Reply("Looking.", calls), Reply("Found."))
+        assert witness.words == [AWKWARD, "fugue"] and (first.text, last.text) == ("Looking.", "Found.")
+        assert len({one.id for one in first.calls if one.id}) == 2
+
+    def test_it_goes_on_after_a_failed_call(self, scratch: Scratch, model: str, arrange: Any) -> None:
+        witness, replies = self._run(scratch, model, arrange, Reply(calls=(call("lookup"),)), Reply("Sorry."))
+        result = witness.requests[-1].messages[-1]
+        assert isinstance(result, ToolResult) and result.is_error and replies[-1].text == "Sorry."
+
+    def test_it_goes_on_after_a_reply_that_was_cut_to_nothing(self, scratch: Scratch, model: str, arrange: Any) -> None:
+        _, replies = self._run(scratch, model, arrange, Reply(stop="cut"), Reply("Shorter."))
+        assert [reply.stop for reply in replies] == ["cut", "end"]
+
+
+class ToolContract:
+    """Needs the fixture `example`: a `call("name", ...)` that succeeds in the `scratch` project.
+
+    For a tool that comes from a toolset, also override the fixture `listed` with the name that an agent lists.
+    For one that builds on other calls, override the fixture `before` with a list of them.
+    """
+
+    @pytest.fixture
+    def listed(self, example: ToolCall) -> str:
+        return example.name
+
+    @pytest.fixture
+    def before(self) -> list[ToolCall]:
+        return []
+
+    @pytest.fixture
+    def use(self, scratch: Scratch, listed: str, before: list[ToolCall]) -> Use:
+        tools = [listed, *(one.name for one in before)]
+        return lambda calls: scratch.use(*before, *calls, tools=tools)[len(before) :]
+
+    @pytest.fixture
+    def offered(self, scratch: Scratch, example: ToolCall, listed: str) -> Tool:
+        found: dict[str, Tool] = {}
+
+        class Curious:
+            @hookimpl
+            def stretto_instructions(self, scope: Scope) -> None:
+                one = scope.plugins.tool(listed)
+                tools = one.open(scope, listed.partition(":")[2]) if isinstance(one, Toolset) else [one]
+                found.update({tool.name: tool for tool in tools if tool})
+
+        scratch.plugins.append(Curious())
+        scratch.use(tools=[listed])
+        scratch.plugins.pop()
+        return found[example.name]
+
+    def test_providers_accept_its_definition(self, offered: Tool) -> None:
+        spec = offered.spec
+        assert re.fullmatch(r"[A-Za-z0-9_-]{1,64}", spec.name), "a name is up to 64 letters, digits, _ and -"
+        assert spec.description.strip(), "the model needs a description: write a docstring"
+        assert json.loads(json.dumps(spec.schema))["type"] == "object"
+        assert set(spec.schema.get("required", ())) <= set(spec.schema.get("properties", ()))
+
+    def test_the_example_gives_a_result_that_needs_no_cutting(self, use: Use, example: ToolCall) -> None:
+        (result,) = use([example])
+        assert not result.is_error, result.text
+        assert len(result.text) <= RESULT_LIMIT
+
+    def test_it_changes_files_only_if_it_says_that_it_edits(
+        self, scratch: Scratch, use: Use, example: ToolCall, offered: Tool
+    ) -> None:
+        files = _files(scratch)
+        (result,) = use([example])
+        changed = {path for path, _ in files.items() ^ _files(scratch).items()}
+        assert offered.access != "read" or not changed, 'a tool that changes files needs access="edit"'
+        assert not [path for path in result.paths if path.startswith(("/", "../"))], "paths start at the workspace"
+
+    def test_bad_arguments_get_an_error_that_the_model_can_use(
+        self, use: Use, example: ToolCall, offered: Tool
+    ) -> None:
+        schema, given = offered.spec.schema, example.arguments
+        missing = [{key: value for key, value in given.items() if key != name} for name in schema.get("required", ())]
+        types = {name: one.get("type") for name, one in schema.get("properties", {}).items()}
+        mistyped = [{**given, name: {"a": []}} for name, kind in types.items() if kind in ("string", "integer")]
+        calls = [ToolCall(f"bad_{n}", example.name, bad) for n, bad in enumerate(["{", *missing, *mistyped])]
+        for sent, result in zip(calls, use(calls), strict=True):
+            assert result.is_error and not UNFORESEEN.match(result.text), f"{sent.arguments}: {result.text}"
+
+    def test_empty_and_unusual_values_do_not_crash_it(self, use: Use, example: ToolCall) -> None:
+        odd: Mapping[type, tuple[object, ...]] = {str: ("", AWKWARD), int: (0, -1)}
+        given = example.arguments
+        variants = [{**given, name: one} for name, value in given.items() for one in odd.get(type(value), ())]
+        calls = [call(example.name, **arguments) for arguments in (given, *variants)]
+        for sent, result in zip(calls, use(calls), strict=True):
+            crashed = result.is_error and UNFORESEEN.match(result.text)
+            assert not crashed, f"raise ToolError with advice for {sent.arguments}, not {result.text}"
+
+
+def _files(scratch: Scratch) -> dict[str, bytes]:
+    return {str(file): file.read_bytes() for file in scratch.root.rglob("*") if file.is_file()}

@@ -38,9 +38,13 @@ def is_secret_name(name: str) -> bool:
     return SECRET_NAME.search(name) is not None
 
 
+def passed_on(scope: Scope) -> tuple[str, ...]:
+    return scope.settings.read(ShellSettings).pass_env
+
+
 def inherited(scope: Scope) -> dict[str, str]:
     """Stretto's own environment without its secrets, and with nothing that would wait for a person."""
-    passed = scope.settings.read(ShellSettings).pass_env
+    passed = passed_on(scope)
     kept = {
         name: value
         for name, value in os.environ.items()

@@ -24,6 +24,7 @@ KEPT = 128 * 1024  # Bytes of output, at each end.
 LINGER = 0.05  # Seconds to wait for the last output of a shell's children.
 # Where it sees signs of ssh, bash would read ~/.bashrc, and with it any key that is exported there.
 SHELL = [b"/bin/bash", b"--norc", b"-c"] if os.path.exists("/bin/bash") else [b"/bin/sh", b"-c"]
+LONGEST_ARGUMENT = 100_000
 PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
 
 
@@ -47,15 +48,12 @@ class Server:
     def __init__(self) -> None:
         self.groups: set[int] = set()
         self.outputs: set[int] = set()
-        self.events = select.poll()
         self.exits, alarm = os.pipe()
         os.set_blocking(alarm, False)
         signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         # A command's `pkill -f python` is not meant for this process.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT})
-        for descriptor in (0, self.exits):
-            self.events.register(descriptor, select.POLLIN)
 
     def serve(self) -> None:
         with open(0, "rb") as requests, open(0, "wb", closefd=False) as replies:
@@ -75,10 +73,9 @@ class Server:
     def read(self, seconds: float | None) -> dict[int, bytes]:
         """What is ready. Earlier commands' pipes are read too, or a background server would block on its own log."""
         ready = {}
-        for descriptor, _ in self.events.poll(None if seconds is None else min(seconds, 60) * 1000):
+        for descriptor in select.select([0, self.exits, *self.outputs], [], [], seconds)[0]:
             ready[descriptor] = os.read(descriptor, 65536) if descriptor else b""
             if descriptor and not ready[descriptor]:
-                self.events.unregister(descriptor)
                 self.outputs.remove(descriptor)
                 os.close(descriptor)
         return ready
@@ -86,12 +83,11 @@ class Server:
     def start(self, line: bytes, environment: dict[bytes, bytes]) -> tuple[int, int]:
         pipe, end = os.pipe()
         self.outputs.add(pipe)
-        self.events.register(pipe, select.POLLIN)
         streams = [(os.POSIX_SPAWN_DUP2, end, 1), (os.POSIX_SPAWN_DUP2, end, 2)]
         try:
             return pipe, os.posix_spawn(
                 SHELL[0],
-                [*SHELL, line],
+                arguments(line),
                 environment,
                 file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0), *streams],
                 setpgroup=0,
@@ -111,7 +107,7 @@ class Server:
         self.groups.add(shell)
         deadline = time.monotonic() + timeout
         while code is None or (pipe in self.outputs and time.monotonic() < deadline):
-            ready = self.read(max(deadline - time.monotonic(), 0))
+            ready = self.read(min(max(deadline - time.monotonic(), 0), 60))
             if 0 in ready:
                 raise EOFError
             output.add(ready.get(pipe, b""))
@@ -121,6 +117,13 @@ class Server:
         # The number of an empty group may be given to someone else's.
         self.groups = {group for group in self.groups if signal_group(group, 0)}
         return code, output
+
+
+def arguments(line: bytes) -> list[bytes]:
+    if len(line) <= LONGEST_ARGUMENT:
+        return [*SHELL, line]
+    pieces = [line[start : start + LONGEST_ARGUMENT] for start in range(0, len(line), LONGEST_ARGUMENT)]
+    return [*SHELL, b'eval "set --; $(printf %s "$@")"', SHELL[0], *pieces]
 
 
 def exit_code(shell: int, deadline: float) -> int | None:
@@ -188,7 +191,7 @@ def main(line: str, *script: str) -> int:
             exec(source.read(), {"__name__": "__main__"})
     if line:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        os.execv(SHELL[0], [*SHELL, line])
+        os.execv(SHELL[0], arguments(os.fsencode(line)))
     try:
         Server().serve()
     except (EOFError, struct.error, ConnectionError):

@@ -23,6 +23,11 @@ GRACE = 10
 KILLED = "The command killed or stopped the process that runs commands. Its output is lost; background jobs have ended."
 
 
+def keeper_files() -> list[Path]:
+    """The folders that a confinement must leave readable."""
+    return [Path(sys.base_prefix).resolve(), Path(keeper.__file__).parent]
+
+
 @frozen
 class Confinement:
     """What a runner puts around commands."""

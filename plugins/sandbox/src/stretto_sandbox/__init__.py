@@ -1,0 +1,1 @@
+"""Confines commands, and masks secrets."""

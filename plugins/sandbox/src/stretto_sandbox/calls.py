@@ -1,0 +1,26 @@
+"""Tools run in Stretto's own process, outside the sandbox, so their calls are held to its policy here."""
+
+import os
+from pathlib import Path
+
+from stretto import Scope, ToolCall, prompt
+from stretto_sandbox.credentials import text_of
+from stretto_sandbox.masking import MASK
+from stretto_sandbox.policy import Access, Policy, access
+
+PATH_ARGUMENTS = ("file_path", "path", "dir_path")
+
+
+def refusal(scope: Scope, call: ToolCall) -> str | None:
+    named = [value for key in PATH_ARGUMENTS if isinstance(value := call.arguments.get(key), str)]
+    try:
+        paths = [Path(os.path.realpath(scope.workspace / name)) for name in named]
+    except ValueError as error:
+        return f"That is not a path: {error}."
+    for path in paths:
+        if access(scope.root.resource(Policy).rules, path) is Access.SECRET:
+            return prompt(__file__, "hidden", path=path)
+    may_write = MASK in str(call.arguments) and scope.can_edit and scope.plugins.access((call.name,)) != {"read"}
+    if may_write and not any(MASK in text_of(path) for path in paths):
+        return prompt(__file__, "masked", mask=MASK)
+    return None

@@ -1,0 +1,99 @@
+"""Where credentials are kept: in a home folder, and among a checkout's files."""
+
+import os
+import re
+import subprocess
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from stretto import Scope
+from stretto_shell import is_secret_name
+
+IN_HOME = """
+    .ssh .gnupg .aws .azure .kube .docker .oci .netrc .npmrc .yarnrc .yarnrc.yml .pypirc .pgpass .my.cnf .s3cfg .boto
+    .git-credentials .git-credential-cache .vault-token .terraformrc .terraform.d/credentials.tfrc.json .password-store
+    .cargo/credentials .cargo/credentials.toml .gem/credentials .bundle/config .composer/auth.json .m2/settings.xml
+    .gradle/gradle.properties .nuget/NuGet .pulumi/credentials.json .databrickscfg .kaggle .huggingface .env .envrc
+    .cache/huggingface/token .cache/huggingface/stored_tokens .local/share/keyrings .local/share/uv/credentials
+    .stretto .claude .claude.json .codex .gemini .openhands .takt .aider.conf.yml .local/share/opencode
+    .bashrc .bash_profile .profile .zshrc .zshenv .zprofile .bash_history .zsh_history .local/share/fish
+    .python_history .psql_history .mysql_history .mozilla .thunderbird
+    Library/Keychains Library/Cookies Library/Safari
+""".split()  # noqa: SIM905
+IN_CONFIG = """
+    gh hub glab-cli gcloud git/credentials github-copilot op doctl rclone sops containers/auth.json composer/auth.json
+    pypoetry/auth.toml anthropic io.datasette.llm fish environment.d google-chrome chromium BraveSoftware
+""".split()  # noqa: SIM905
+IN_SYSTEM = ["/etc/stretto", "/etc/shadow", "/etc/gshadow", "/etc/ssl/private"]
+
+DEPENDENCIES = {".git", "node_modules", "site-packages", ".venv", "venv", ".tox", ".nox", "__pycache__"}
+MOST_FOLDERS = 50_000
+LARGEST = 1_000_000
+CANDIDATE = re.compile(
+    r"(?P<always>\.env(?!.*(example|sample|template|dist)$).*|\.netrc|\.pypirc|\.git-credentials|.*\.(p12|pfx))"
+    r"|\.npmrc|id_(rsa|dsa|ecdsa|ed25519)\w*|.*\.(pem|key|ppk|p8)"
+)
+SECRET_CONTENT = re.compile(r"PRIVATE KEY|Private-Lines|^[^#;\n]*(_auth\w*|_password) *= *[^$\s]", re.MULTILINE)
+
+
+def config_home() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
+def personal(passed: tuple[str, ...]) -> Iterator[str]:
+    """The person's credentials, with the files that variables name unless those are `passed` on to commands."""
+    yield from IN_SYSTEM
+    # HOME may have been changed for this run; the account's own folder is still there.
+    for home in {str(Path.home()), os.path.expanduser(f"~{os.environ.get('LOGNAME', '')}")}:
+        yield from (f"{home}/{name}" for name in IN_HOME)
+    yield from (f"{config_home()}/{name}" for name in IN_CONFIG)
+    for name, value in os.environ.items():
+        if (is_secret_name(name) or name in ("KUBECONFIG", "NETRC")) and name not in passed and os.path.isfile(value):
+            yield os.path.abspath(value)
+
+
+def text_of(path: str | Path) -> str:
+    """The start of a regular file, or nothing."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return ""
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return file.read(LARGEST)
+
+
+def in_checkout(scope: Scope) -> dict[Path, bool]:
+    """The checkout's `.env` files and private keys, each with whether git tracks it."""
+    root = scope.project.root
+    found = [os.path.relpath(path, root) for path in _search(scope)]
+    tracked = _tracked(root, found) if found and (root / ".git").exists() else set()
+    # A key that is committed is a test's fixture.
+    return {root / path: path in tracked for path in found if path not in tracked or "/.env" in f"/{path}"}
+
+
+def _search(scope: Scope) -> Iterator[str]:
+    folders, home = deque([str(scope.project.root)]), str(scope.project.home)
+    for _ in range(MOST_FOLDERS):
+        try:
+            entries = list(os.scandir(folders.popleft()))
+        except IndexError:
+            return
+        except OSError:
+            continue
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                if entry.name not in DEPENDENCIES and entry.path != home:
+                    folders.append(entry.path)
+            elif (match := CANDIDATE.fullmatch(entry.name)) and (
+                os.path.isfile(entry) if match["always"] else SECRET_CONTENT.search(text_of(entry.path))
+            ):
+                yield entry.path
+    scope.notice(f"Only the project's first {MOST_FOLDERS:,} folders were searched for secrets to hide.", "warning")
+
+
+def _tracked(root: Path, paths: list[str]) -> set[str]:
+    command = ["git", "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", "--", *paths]
+    try:
+        listed = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired):
+        return set()
+    return set(os.fsdecode(listed.stdout).split("\0"))

@@ -1,0 +1,58 @@
+"""Offers the runner `sandbox`, masks secrets, and holds the file tools to the same policy as commands."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from attrs import frozen
+
+from stretto import Runner, Scope, ToolCall, hookimpl, setting
+
+if TYPE_CHECKING:
+    from stretto_shell import KeptShell
+
+
+@frozen
+class SandboxSettings:
+    sandbox: bool = setting(True, "Run commands unconfined.", option="--no-sandbox", project=max)
+    network: bool = setting(True, "Keep commands and tools off the network.", option="--no-network", project=min)
+    sandbox_readable: tuple[str, ...] = setting((), "Hidden paths that commands may read after all.")
+    sandbox_writable: tuple[str, ...] = setting((), "Paths outside the workspace that commands may write.")
+
+
+@hookimpl
+def stretto_settings() -> list[type]:
+    return [SandboxSettings]
+
+
+@hookimpl
+def stretto_runners() -> list[Runner]:
+    return [Runner("sandbox", _open)]
+
+
+def _open(scope: Scope) -> "KeptShell":
+    from stretto_sandbox.runner import open_shell
+
+    return open_shell(scope)
+
+
+@hookimpl
+def stretto_prepare(scope: Scope) -> None:
+    from stretto_sandbox.runner import prepare
+
+    prepare(scope)
+
+
+@hookimpl
+def stretto_filter(scope: Scope) -> Callable[[str], str]:
+    from stretto_sandbox.masking import Masker
+
+    return Masker(scope)
+
+
+@hookimpl
+def stretto_authorise(scope: Scope, action: object) -> str | None:
+    if not isinstance(action, ToolCall):
+        return None
+    from stretto_sandbox.calls import refusal
+
+    return refusal(scope, action)

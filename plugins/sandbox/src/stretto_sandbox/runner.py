@@ -1,0 +1,116 @@
+"""The runner `sandbox`: chooses a mechanism, and gives commands the run's own folders."""
+
+import os
+import sys
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+from attrs import evolve
+
+from stretto import CoreSettings, Failed, Scope, Step, UsageError
+from stretto_sandbox import gitconfig, throwaway
+from stretto_sandbox.mechanism import Mechanism, Missing, Plan
+from stretto_sandbox.plugin import SandboxSettings
+from stretto_sandbox.policy import Access, Policy, real
+from stretto_shell import Confinement, KeptShell
+
+# Tools that keep their caches outside XDG_CACHE_HOME, or may have been told to.
+CACHES = """
+    XDG_CACHE_HOME XDG_STATE_HOME PIP_CACHE_DIR UV_CACHE_DIR POETRY_CACHE_DIR npm_config_cache npm_config_devdir
+    pnpm_config_store_dir YARN_CACHE_FOLDER YARN_GLOBAL_FOLDER BUN_INSTALL_CACHE_DIR CARGO_HOME GOCACHE GOMODCACHE
+    GOPATH GRADLE_USER_HOME NUGET_PACKAGES COMPOSER_CACHE_DIR CCACHE_DIR
+""".split()  # noqa: SIM905
+# The keys of steps, and the settings, that hold commands.
+COMMAND_KEYS = ("run", "checks", "setup")
+
+
+def prepare(scope: Scope) -> None:
+    settings = scope.settings.read(SandboxSettings)
+    if not _needs_commands(scope):
+        return
+    if settings.sandbox and scope.settings.read(CoreSettings).runner in (None, "sandbox"):
+        scope.resource(_mechanism)
+    elif not settings.network:
+        scope.notice("Without the sandbox, nothing keeps commands off the network.", "warning")
+
+
+def _needs_commands(scope: Scope) -> bool:
+    steps = [part for part in scope.project.walk(scope.workflow) if isinstance(part, Step)]
+    if any(step.agent and "execute" in scope.plugins.access(step.agent.tools) for step in steps):
+        return True
+    return any(
+        keys.get(key) for keys in (scope.settings.values, *(step.keys for step in steps)) for key in COMMAND_KEYS
+    )
+
+
+def _mechanism(scope: Scope) -> Mechanism:
+    from stretto_sandbox.bubblewrap import Bubblewrap
+    from stretto_sandbox.landlock import Landlock
+    from stretto_sandbox.seatbelt import Seatbelt
+
+    reasons = []
+    for kind in (Bubblewrap, Landlock) if sys.platform == "linux" else (Seatbelt,):
+        try:
+            return kind(scope.project.root)
+        except Missing as missing:
+            reasons.append(f"\n  {missing}")
+    advice = "Install bubblewrap, or pass --no-sandbox to let commands do all that you can."
+    raise UsageError(f"This run needs commands, and no sandbox works here:{''.join(reasons)}\n{advice}")
+
+
+def open_shell(scope: Scope) -> KeptShell:
+    if not scope.settings.read(SandboxSettings).sandbox:
+        return KeptShell(scope)
+    try:
+        return KeptShell(scope, scope.root.resource(Sandbox).confine)
+    except UsageError as error:
+        raise Failed(str(error)) from None
+
+
+class Sandbox:
+    """What a run's steps share."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope, self._mechanism, self._policy = scope, scope.resource(_mechanism), scope.resource(Policy)
+        # Not in `scope.scratch`, where a command could swap these folders for links to others.
+        self._own = real(scope.exits.enter_context(TemporaryDirectory(prefix="stretto-", ignore_cleanup_errors=True)))
+        self._temporary, self._cache = self._own / "tmp", self._own / "cache"
+        self._temporary.mkdir()
+        self._cache.mkdir()
+        self._rules = dict.fromkeys((self._temporary, self._cache, scope.scratch), Access.WRITE)
+        self._rules[self._own] = Access.READ
+        self._copies = {path: self._own / f"config{number}" for number, path in enumerate(self._policy.git_configs)}
+        for path, copy in self._copies.items():
+            copy.write_text(self._policy.git_configs[path], encoding="utf-8")
+        for shortcoming in self._mechanism.shortcomings(self._plan({})):
+            scope.notice(shortcoming, "warning")
+
+    @cached_property
+    def _can_overlay(self) -> bool:
+        return self._mechanism.can_overlay(self._policy.workspace)
+
+    def _plan(self, more: dict[Path, Access]) -> Plan:
+        return Plan(self._policy.for_commands(self._rules | more), self._policy.network, self._temporary, self._copies)
+
+    def confine(self, writable: bool) -> Confinement:
+        workspace = self._policy.workspace
+        if writable:
+            return self._confinement(self._plan({}), workspace)
+        if self._can_overlay:
+            return self._confinement(evolve(self._plan({workspace: Access.READ}), overlay=workspace), workspace)
+        holder = TemporaryDirectory(dir=self._own, ignore_cleanup_errors=True)
+        (copy := Path(holder.name, workspace.name)).mkdir()
+        plan = self._plan({workspace: Access.READ, copy: Access.WRITE})
+        throwaway.copy(workspace, copy, plan.rules)
+        return evolve(self._confinement(plan, copy), release=holder.cleanup)
+
+    def _confinement(self, plan: Plan, folder: Path) -> Confinement:
+        variables = {name: str(self._cache / name.lower()) for name in CACHES} | {"TMPDIR": str(self._temporary)}
+        if self._mechanism.mounts:
+            variables["TMPDIR"] = "/tmp"
+        elif self._copies:
+            path = self._scope.recall("environment", {}).get("PATH") or os.pathsep.join(os.get_exec_path())
+            place = Path(mkdtemp(dir=self._own))
+            variables |= gitconfig.redirect(self._copies, self._policy.repository, place, folder, path)
+        return Confinement(folder, tuple(self._mechanism.prefix(plan)), tuple(self._mechanism.script(plan)), variables)

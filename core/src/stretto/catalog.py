@@ -65,7 +65,7 @@ class Catalog:
                 # Gates come before shadowing, so that one name can have a file for each version of a library.
                 if all(admits(self._project, microagent) for keys, admits in gates if keys & microagent.keys.keys()):
                     winner = first.setdefault(entry.name, entry)
-                    _refuse_tie(winner, entry)
+                    self._refuse_tie(winner, entry)
                     chosen += [microagent] if winner is entry or not entry.shadowable else []
             except UsageError as error:
                 warn(str(error))
@@ -87,7 +87,7 @@ class Catalog:
     def _get(self, kind: Kind, reference: str, beside: Path | None) -> Definition:
         named = [entry for entry in self.entries(kind) if entry.name == reference]
         for rival in named[1:2]:
-            _refuse_tie(named[0], rival)
+            self._refuse_tie(named[0], rival)
         path = None if named else self._find(kind, reference, beside)
         key = kind, str(path or reference)
         if key not in self._loaded:
@@ -125,8 +125,11 @@ class Catalog:
         finally:
             self._loading.pop()
 
-
-def _refuse_tie(first: Entry, second: Entry) -> None:
-    if first is not second and first.rank == second.rank == Rank.PACK:
-        advice = "Remove one, or define your own to replace both"
-        raise UsageError(f"Both {first.source} and {second.source} define the {first.kind} '{first.name}'. {advice}.")
+    def _refuse_tie(self, first: Entry, second: Entry) -> None:
+        """Between two packs there is no reason to prefer either."""
+        if first is second or not first.rank == second.rank == Rank.PACK:
+            return
+        folders = [pack.folder for pack in self._project.plugins.packs if pack.folder]
+        if not any(all(Path(one.source).is_relative_to(folder) for one in (first, second)) for folder in folders):
+            both = f"Both {first.source} and {second.source} define the {first.kind} '{first.name}'"
+            raise UsageError(f"{both}. Remove one, or define your own to replace both.")

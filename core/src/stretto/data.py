@@ -119,6 +119,7 @@ def _record(kind: Any, converter: "Converter") -> Hook:
 
     build, fields = make_dict_structure_fn(kind, converter), attrs.fields_dict(kind)
     required = [name for name, field in fields.items() if field.default is attrs.NOTHING]
+    nullable = {*required, *(name for name, field in fields.items() if NoneType in get_args(field.type))}
 
     def record(value: Any, _: object) -> Any:
         if not isinstance(value, Mapping):
@@ -129,8 +130,8 @@ def _record(kind: Any, converter: "Converter") -> Hook:
         for key in required:
             if key not in value:
                 raise _BadKey(key, f"the key '{key}' is missing.")
-        # A key left empty means its default.
-        return build({key: item for key, item in value.items() if item is not None or key in required}, kind)
+        # A key left empty means its default, unless None is one of its values: an unknown cost is not zero.
+        return build({key: item for key, item in value.items() if item is not None or key in nullable}, kind)
 
     return record
 

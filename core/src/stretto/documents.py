@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from stretto.errors import UsageError
+from stretto.errors import TooLarge, UsageError
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 100
@@ -33,7 +33,7 @@ def read_text(path: Path) -> str:
         if not stat.S_ISREG((status := path.stat()).st_mode):
             raise UsageError(f"{path}: not a regular file.")
         if status.st_size > MAX_BYTES:
-            raise UsageError(f"{path}: larger than the limit of 1 MB.")
+            raise TooLarge(f"{path}: larger than the limit of 1 MB.")
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         text = "\0"
@@ -133,12 +133,12 @@ class _Builder:
         self.nodes += nodes
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            raise self.error(event, f"nested deeper than the limit of {MAX_DEPTH}")
+            raise self.error(event, f"nested deeper than the limit of {MAX_DEPTH}", TooLarge)
         if self.nodes > MAX_NODES:
-            raise self.error(event, f"expands to more than the limit of {MAX_NODES:,} nodes")
+            raise self.error(event, f"expands to more than the limit of {MAX_NODES:,} nodes", TooLarge)
 
     def line(self, event: Any) -> int:
         return int(event.start_mark.line) + self.first_line
 
-    def error(self, event: Any, problem: str) -> UsageError:
-        return UsageError(f"{self.source}:{self.line(event)}: {problem}.")
+    def error(self, event: Any, problem: str, kind: type[UsageError] = UsageError) -> UsageError:
+        return kind(f"{self.source}:{self.line(event)}: {problem}.")

@@ -14,6 +14,10 @@ class UsageError(StrettoError):
     """Bad usage, settings or definitions."""
 
 
+class TooLarge(UsageError):
+    """Input past one of the stated limits."""
+
+
 class ToolError(StrettoError):
     """Becomes an error result for the model; the run goes on."""
 

@@ -49,15 +49,20 @@ def tool_names(listed: Iterable[str]) -> tuple[str, ...]:
 
 
 def prompt_of(project: Project, path: Path) -> str:
+    return read_markdown(project, _markdown(path))[1]
+
+
+def _markdown(path: Path) -> Path:
+    """Keeps a cloned repository from having any other file of the user's sent to a model as a prompt."""
     if path.suffix.lower() != ".md":
         raise UsageError(f"{path}: a prompt file must be Markdown (.md).")
-    return read_markdown(project, path)[1]
+    return path
 
 
 def read_agent(project: Project, path: Path, built_in: bool = False) -> Agent:
     kind, foreign = project.plugins.with_keys(AgentFile, Agent), "/.claude/agents/" in path.as_posix()
     known = attrs.fields_dict(kind)
-    head, body = read_markdown(project, path, {*known, DENIED})
+    head, body = read_markdown(project, _markdown(path), {*known, DENIED})
     denied = tool_names(structure(head.pop(DENIED, None) or (), tuple[str, ...], locate(head, DENIED)))
     # Other products' keys, such as `color`, are passed over. A near miss of one of ours stays, to be reported.
     for key in head.keys() - known.keys():
@@ -67,7 +72,10 @@ def read_agent(project: Project, path: Path, built_in: bool = False) -> Agent:
     agent = build_agent(project, evolve(keys, name=keys.name or path.stem), body, str(path), built_in)
     if foreign:
         agent = _from_claude_code(project, agent)
-    return evolve(agent, tools=tuple(name for name in agent.tools if name not in denied))
+    if partly := [rule for rule in denied if "(" in rule and rule.partition("(")[0] in agent.tools]:
+        warn(f"{path}: a tool cannot be denied in part, so {partly[0]} takes away all of it.")
+    gone = {rule.partition("(")[0] for rule in denied}
+    return evolve(agent, tools=tuple(name for name in agent.tools if name not in gone))
 
 
 def build_agent(project: Project, keys: AgentFile, prompt: str, source: str, built_in: bool = False) -> Agent:

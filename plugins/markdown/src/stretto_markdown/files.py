@@ -14,8 +14,8 @@ INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md")
 NEVER_WALKED = (".*/", "node_modules/", "site-packages/")
 
 
-def markdown_files(project: Project, folder: Path) -> Iterator[tuple[str, Path]]:
-    """Each definition below a folder, with its name there. A skill's folder counts as one, under its own name."""
+def markdown_files(project: Project, folder: Path, skills: bool = False) -> Iterator[tuple[str, Path]]:
+    """Each definition below a folder, with its name there. With `skills`, a skill's folder counts as one."""
     seen: set[str] = set()
     for parent, folders, files in os.walk(folder, followlinks=True, onerror=_report):
         here, real = Path(parent), os.path.realpath(parent)
@@ -26,7 +26,7 @@ def markdown_files(project: Project, folder: Path) -> Iterator[tuple[str, Path]]
         seen.add(real)
         if here.is_relative_to(project.root) and project.root != Path.home() and project.root not in Path(real).parents:
             warn(f"{here}: a link to somewhere outside the project is not read.")
-        elif prefix and (skill := next((name for name in files if name.lower() == SKILL), None)):
+        elif skills and prefix and (skill := next((name for name in files if name.lower() == SKILL), None)):
             yield here.name, here / skill
         else:
             folders += below
@@ -50,11 +50,11 @@ def nested_instructions(root: Path) -> list[str]:
         command += [f"--git-dir={repository}", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
         command += [*(f"--exclude={name}" for name in NEVER_WALKED), *(f"*/{name}" for name in INSTRUCTIONS)]
         try:
-            listed = subprocess.run(command, cwd=root, capture_output=True, timeout=10, check=True).stdout
+            listed = subprocess.run(command, cwd=root, capture_output=True, timeout=5, check=True).stdout
         except (OSError, subprocess.SubprocessError):
             warn(f"{root}: git could not list the files here, so any AGENTS.md in a subfolder is left out.")
             return []
-    names = {name for name in os.fsdecode(listed).split("\0") if name and not name.startswith(".")}
+    names = set(os.fsdecode(listed).split("\0"))
     return sorted((name for name in names if (root / name).is_file()), key=lambda name: (name.count("/"), name))
 
 

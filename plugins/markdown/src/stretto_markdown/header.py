@@ -15,14 +15,17 @@ from frontmatter.default_handlers import BaseHandler
 
 from stretto import Project, UsageError, parse_yaml
 
-OPENING = re.compile(r"""\s*-{3,}[ \t]*\n\s*+(?:#.*\n\s*+)*+(?:-{3,}|["']?[\w.-]+["']?[ \t]*:)""")
-ENTRY = re.compile(r"([\w.-]+)[ \t]*:(.*)", re.DOTALL)
-ENTRY_START = re.compile(r"^(?=[\w.-]+[ \t]*:)", re.MULTILINE)
+KEY = r"""["']?([\w.-]+)["']?[ \t]*:"""
+# Prose can open with a rule of dashes too, so a key has to follow: any at once, or a telling one before the next rule.
+OPENING = re.compile(
+    rf"\s*---+[ \t]*\n(?:\s*+(?:#.*\n\s*+)*+(?:---|\{{|{KEY})|(?:(?!---).*\n)*?(?:name|description|triggers):)"
+)
+ENTRY = re.compile(f"{KEY}(.*)", re.DOTALL)
 NESTED = re.compile(r"^( *(?:- +)?(?:[\w.@/-]+: +)?)(\S.*)", re.MULTILINE)
-NEEDS_QUOTES = re.compile(r"""[*@%`!]|[>|][^-+\s]|\{[^:]*$|[^"'\[{#].*: """)
-ITEM = re.compile(r"""(?:\{[^{}]*\}|\([^()]*\)|[^,\n])+""")
-# Valid YAML, but not what its author meant: a glob that reads as a tag, or a key that runs into its value.
-MISREAD = re.compile(r"^(?:[\w.-]+:| *-) +![^!\s]|^[\w.-]+:[^\s/]", re.MULTILINE)
+NEEDS_QUOTES = re.compile(r"""[*@%`!]|[>|][^-+\s]|\{[^:]*$|[^"'\[{#].*: |null *$""")
+ITEM = re.compile(r"(?:\{[^{}]*\}|\([^()]*\)|[^,\n])+")
+# Valid YAML, but not what its author meant: a negated glob that reads as a tag, and the keyword `null`.
+MISREAD = re.compile(r"^(?:[\w.-]+:| *-) +![^!\s]|^ *- +null *$|^triggers: *\[.*\bnull\b", re.MULTILINE)
 
 
 def read_markdown(project: Project, path: Path, wanted: Container[str] = ()) -> tuple[dict[str, Any], str]:
@@ -51,35 +54,43 @@ class _Handler(BaseHandler):
         self.table: dict[str, Any] | None = None
 
     def load(self, fm: str) -> dict[str, Any]:
-        table = self.parse(fm)
-        if table is None:
-            entries = ENTRY_START.split(_dedent(fm))
-            table = parse_yaml("".join(map(self.mend, entries)), self.source, self.line) or {}
-        self.table = table
-        return table
+        self.table = self.parse(fm)
+        if self.table is None:
+            self.table = parse_yaml(self.mend(fm), self.source, self.line) or {}
+        if not isinstance(self.table, dict):
+            raise UsageError(f"{self.source}:{self.line}: frontmatter must be lines of `key: value`.")
+        return self.table
 
     def parse(self, text: str) -> dict[str, Any] | None:
+        """None unless the text is a mapping that says what it seems to."""
         try:
             table = parse_yaml(text, self.source, self.line)
         except UsageError as error:
             if "the limit of" in str(error):
                 raise
             return None
-        return table if isinstance(table, dict) and not MISREAD.search(text) else None
+        sound = isinstance(table, dict) and not isinstance(table.get("description"), dict | list)
+        return table if sound and not MISREAD.search(text) else None
 
-    def mend(self, entry: str) -> str:
-        """One top-level key as valid YAML, if it can be, on as many lines as before."""
-        match, lines = ENTRY.match(entry), entry.count("\n")
-        if not match or match[1] not in self.wanted:
-            return (f"{match[1]}:" if match else "") + "\n" * lines
-        key, value = match.groups()
-        if self.parse(spaced := f"{key}: {value}") is not None:
-            return spaced
-        first = value.partition("\n")[0].strip()
-        if key != "description" and (not first or first.startswith("#")):
-            return f"{key}: {NESTED.sub(_quote_nested, value)}"
-        text = " ".join(value.split()).removeprefix("| ").removeprefix("> ")
-        return f"{key}: {_quoted(text) if key == 'description' else _quote_inline(text)}" + "\n" * lines
+    def mend(self, text: str) -> str:
+        entries, mended, seen = re.split(r"""(?m)^(?=["']?[\w.-]+["']?[ \t]*:)""", _dedent(text)), [], set()
+        for entry in entries[1:]:
+            key, value = ENTRY.findall(entry)[0]
+            # Of the others only the names are kept, for the sake of spotting typos.
+            kept = self.mend_entry(key, value) if key in self.wanted else "" if key in seen else f"{key}:"
+            mended.append(kept + "\n" * (entry.count("\n") - kept.count("\n")))
+            seen.add(key)
+        return "\n" * entries[0].count("\n") + "".join(mended) if mended else text
+
+    def mend_entry(self, key: str, value: str) -> str:
+        if self.parse(f"{key}: {value}") is not None:
+            return f"{key}: {value}"
+        if key == "description":
+            return f"{key}: {_quoted(' '.join(value.split()).removeprefix('| ').removeprefix('> '))}"
+        value = re.sub(r"(?m)(?:^#.*|[ \t]#(?: .*)?)$", "", value)
+        if value.partition("\n")[0].strip():
+            return f"{key}: {_quote_inline(' '.join(value.split()))}"
+        return f"{key}: {NESTED.sub(_quote_nested, value)}"
 
 
 def _dedent(text: str) -> str:

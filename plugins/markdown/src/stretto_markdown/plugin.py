@@ -4,7 +4,8 @@ from pathlib import Path
 from stretto import Agent, Entry, Kind, Project, Scope, Tool, Toolset, hookimpl
 
 
-@hookimpl
+# Last, so that an entry of `agents.yaml` wins over the bare prompt file that it names.
+@hookimpl(trylast=True)
 def stretto_agent_sources(project: Project, kind: Kind) -> Iterable[Entry]:
     from stretto_markdown.agents import agent_entries
     from stretto_markdown.microagents import microagent_entries
@@ -12,11 +13,11 @@ def stretto_agent_sources(project: Project, kind: Kind) -> Iterable[Entry]:
     return agent_entries(project) if kind == "agent" else microagent_entries(project) if kind == "microagent" else ()
 
 
-@hookimpl
+@hookimpl(trylast=True)
 def stretto_read_definition(project: Project, kind: Kind, path: Path) -> Agent | None:
     from stretto_markdown.agents import read_agent
 
-    return read_agent(project, path) if kind == "agent" and path.suffix.lower() == ".md" else None
+    return read_agent(project, path) if kind == "agent" else None
 
 
 @hookimpl

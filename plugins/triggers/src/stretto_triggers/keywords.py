@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
 from ahocorasick_rs import AhoCorasick
 
@@ -17,8 +18,15 @@ LONGER_COMMAND = re.compile(r"[-/.]\w", re.ASCII)
 def fire(scope: Scope, cue: Cue, microagents: Sequence[Microagent]) -> Iterator[Activation]:
     if cue.text:
         # One with inputs is a task, which has to be filled in first.
-        watched = [(one, one.read(TriggerKeys).triggers) for one in microagents if "inputs" not in one.keys]
+        watched = [(one, keywords_of(one)) for one in microagents if "inputs" not in one.keys]
         yield from (Activation.of(one, f"keyword '{keyword}'") for one, keyword in mentioned(cue.text, watched))
+
+
+def keywords_of(microagent: Microagent) -> Sequence[str]:
+    written = microagent.keys.get("triggers")
+    # Nearly all are plain lists, and converting a thousand of them takes longer than the search.
+    is_plain = isinstance(written, list) and all(isinstance(one, str) for one in written)
+    return cast("list[str]", written) if is_plain else microagent.read(TriggerKeys).triggers
 
 
 def mentioned(text: str, watched: Sequence[tuple[Microagent, Iterable[str]]]) -> Iterator[tuple[Microagent, str]]:

@@ -18,10 +18,11 @@ SEARCH_SECONDS = 1
 
 
 def fire(scope: Scope, cue: Cue, microagents: Sequence[Microagent]) -> Iterator[Activation]:
+    conversation = scope.state.conversations.get(scope.conversation_id)
     for touched in cue.paths:
         path = os.path.relpath(scope.workspace / touched, scope.workspace)
         for rule in scope.root.resource(Rules).matching(path):
-            if (rule.microagent.name, rule.microagent.source) in scope.conversation.active:
+            if conversation and (rule.microagent.name, rule.microagent.source) in conversation.active:
                 continue
             if not rule.contains:
                 yield Activation.of(rule.microagent, f"path {path}")
@@ -44,7 +45,7 @@ class Rules:
 class Rule:
     def __init__(self, microagent: Microagent) -> None:
         keys = microagent.read(TriggerKeys)
-        self.microagent, self.contains = microagent, keys.contains
+        self.microagent, self.contains, self.failed = microagent, keys.contains, False
         globs = [one.strip().strip("\"'") for listed in keys.paths + keys.globs for one in GLOB.findall(listed)]
         wanted = _rooted(one for one in globs if one and one[0] != "!") or ["/**"]
         unwanted = _rooted(one[1:] for one in globs if one.startswith("!"))
@@ -55,12 +56,13 @@ class Rule:
         import regex
 
         try:
-            if not self.contains or not file.is_file():
+            if self.failed or not self.contains or not file.is_file():
                 return False
             with file.open(encoding="utf-8-sig", errors="replace") as stream:
                 text = stream.read(SEARCHED_CHARACTERS)
             return regex.search(self.contains, text, regex.MULTILINE, timeout=SEARCH_SECONDS) is not None
         except (TimeoutError, regex.error) as error:
+            self.failed = True
             scope.notice(f"{self.microagent.source}: `contains` failed on {file.name}: {error}.", "warning")
         except OSError:
             pass

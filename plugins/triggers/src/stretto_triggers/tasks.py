@@ -6,7 +6,7 @@ from typing import Any
 
 from stretto import Activation, Cue, Microagent, Paused, Scope, Step, UsageError, paragraphs
 from stretto_triggers.keys import TriggerKeys
-from stretto_triggers.keywords import mentioned
+from stretto_triggers.keywords import keywords_of, mentioned
 from stretto_triggers.plugin import TriggerSettings
 
 PLACEHOLDER = re.compile(r"\$\{([\w.-]+)\}|\{\{ *([\w.-]+) *\}\}")
@@ -35,7 +35,7 @@ def gather_inputs(scope: Scope, tasks: Sequence[Microagent]) -> None:
 
 def _called(text: str, tasks: Sequence[Microagent]) -> Iterator[tuple[Microagent, str]]:
     if text:
-        yield from mentioned(text, [(one, (f"/{one.name}", *one.read(TriggerKeys).triggers)) for one in tasks])
+        yield from mentioned(text, [(one, (f"/{one.name}", *keywords_of(one))) for one in tasks])
 
 
 def _inputs(task: Microagent) -> list[dict[str, Any]]:

@@ -23,6 +23,7 @@ def admits(project: Project, microagent: Microagent) -> bool:
     return all(any(map(Range(text).allows, found.get(_canonical(name), ()))) for name, text in required.items())
 
 
+# A project's files are read once for all of its microagents, and forgotten with it.
 _known: WeakKeyDictionary[Project, dict[str, list[Version | None]]] = WeakKeyDictionary()
 
 

@@ -1,0 +1,83 @@
+"""What 1,000 installed microagents cost: at the start, in matching a 100 KB task, and in the request."""
+
+import json
+import os
+import random
+import resource
+import statistics
+import string
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from stretto import Cue, Plugins, Project, Run
+from stretto_script.testing import ScriptedModel, told
+
+COUNT, ROUNDS = 1000, 9
+chance = random.Random(1)
+
+
+def word():
+    return "".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 9)))
+
+
+def install(home):
+    (folder := home / "microagents").mkdir(parents=True)
+    for number in range(COUNT):
+        head = f"name: topic-{number}\ntype: knowledge\ndescription: {' '.join(word() for _ in range(12))}\n"
+        triggers = f"triggers:\n- topic{number}\n- {word()} {word()}\n- {word()}{word()}x\n"
+        body = " ".join(word() for _ in range(150))
+        (folder / f"{number}.md").write_text(f"---\n{head}{triggers}---\nBODY-{number}. {body}\n")
+
+
+def whole_run(base, home):
+    """The CPU and wall milliseconds of a command whose model answers at once."""
+    command = [sys.executable, "-m", "stretto", "run", "Say hello", "-a", "architect", "-m", "script:script.yaml"]
+    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    subprocess.run(
+        command, cwd=base / "project", env=os.environ | {"STRETTO_HOME": str(home)}, capture_output=True, check=True
+    )
+    wall, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) * 1000, wall * 1000
+
+
+def start(base):
+    rounds = [[whole_run(base, base / home) for home in ("empty", "full")] for _ in range(ROUNDS + 1)][1:]
+    for at, clock in enumerate(("CPU", "wall")):
+        none, full = (statistics.median(one[side][at] for one in rounds) for side in (0, 1))
+        print(
+            f"a whole run, {clock}: {none:.0f} ms, and {full - none:.0f} ms more with {COUNT} microagents (at most 150)"
+        )
+
+
+def match(base):
+    task = " ".join(word() for _ in range(16_000))[:100_000] + " topic7 and Topic512"
+    model = ScriptedModel()
+    model.script("Done.")
+    run = Run.new(Project(base / "project", {"model": "test:model"}, Plugins(model)), task, agent="architect")
+    watched = [one for one in run.state.start.microagents if "triggers" in one.keys]
+    times = []
+    for _ in range(ROUNDS):
+        started = time.process_time()
+        fired = list(run.project.plugins.triggers["keyword"].fire(run.scope, Cue(task), watched))
+        times.append((time.process_time() - started) * 1000)
+    print(f"matching {len(task) // 1000} KB, CPU: {statistics.median(times):.1f} ms (under 20)")
+    run.execute()
+    print(
+        f"fired: {sum('BODY-' in one.text for one in fired)}; in the request: {told(model.requests[0]).count('BODY-')}"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        base = Path(folder).resolve()
+        (base / "project").mkdir()
+        (base / "project/script.yaml").write_text(json.dumps(["Done."]))
+        install(base / "full")
+        for name in [name for name in os.environ if name.startswith(("STRETTO_", "ANTHROPIC_", "OPENAI_"))]:
+            del os.environ[name]
+        os.environ |= {"HOME": str(base / "home"), "STRETTO_HOME": str(base / "full")}
+        start(base)
+        match(base)

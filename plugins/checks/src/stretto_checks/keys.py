@@ -1,0 +1,52 @@
+"""How checks are written, in a step and in the settings."""
+
+from collections.abc import Iterable
+
+from attrs import field, frozen
+
+from stretto import setting
+
+PASSES = r"""passes\(\s*(["'])(.*\S.*)\1\s*\)"""
+
+
+@frozen
+class Check:
+    run: str = field(metadata={"help": "The command. It may write JUnit XML to {junit}."})
+    allow_existing_failures: bool = field(
+        default=False, metadata={"help": "Let through the tests that failed before the run began."}
+    )
+
+
+def merged(written: Iterable[str | Check]) -> list[Check]:
+    """Each command once, in its strictest form, so that a project cannot loosen the user's check."""
+    lenient: dict[str, bool] = {}
+    for check in (Check(one) if isinstance(one, str) else one for one in written):
+        command = check.run.strip()
+        lenient[command] = lenient.get(command, True) and check.allow_existing_failures
+    return [Check(*item) for item in lenient.items()]
+
+
+def _commands(_: object, __: object, written: tuple[str | Check, ...]) -> None:
+    if any(not check.run for check in merged(written)):
+        raise ValueError("a check has no command, and so could never fail.")
+
+
+@frozen
+class CheckKeys:
+    checks: tuple[str | Check, ...] = field(
+        default=(), validator=_commands, metadata={"help": "Commands that must pass when the step ends."}
+    )
+    defer_checks: bool = field(
+        default=False, metadata={"help": "Leave the run's own checks to later steps, as when writing a failing test."}
+    )
+
+
+@frozen
+class CheckSettings:
+    checks: tuple[str | Check, ...] = setting(
+        (),
+        "A command that must pass after each step that can edit, and before the run completes.",
+        option="--check CMD",
+        project=True,
+        validator=_commands,
+    )

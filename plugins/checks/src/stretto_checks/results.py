@@ -1,0 +1,96 @@
+"""Runs one check, and judges it against the same check on the run's starting files."""
+
+import re
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Container, Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from stretto import Command, Scope, Step, clip, paragraphs
+from stretto_checks import junit
+from stretto_checks.keys import Check
+
+TIMEOUT = 30 * 60
+LISTED = 20
+# Python takes a file to be unchanged if its size and second are, so it could run what a check before had compiled.
+ENVIRONMENT = {"PYTHONDONTWRITEBYTECODE": "1"}
+# Such a line may want its tests to fail.
+NEGATED = re.compile(r"(?<!\S)!\s|\$\?")
+
+
+@frozen
+class Observed:
+    exit_code: int | None
+    tests: dict[str, junit.Verdict]
+
+
+def observe(scope: Scope, check: Check) -> tuple[Observed, str]:
+    """What the command did, and its output."""
+    folder = Path(tempfile.mkdtemp(prefix="check-", dir=scope.scratch))
+    (folder / "began").touch()
+    compared = junit.is_compared(check)
+    line, variables = junit.reporting(check.run, folder) if compared else (check.run, {})
+    try:
+        # In a shell of its own, a server that it starts ends with it.
+        with scope.child(Step(name="check"), None) as own:
+            result = own.command(Command(line, TIMEOUT, ENVIRONMENT | variables))
+        tests = junit.read(junit.reports(check.run, folder, scope.workspace)) if compared else {}
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+    return Observed(result.exit_code, {scope.filter(name): verdict for name, verdict in tests.items()}), result.output
+
+
+@frozen
+class Result:
+    command: str
+    step: str
+    failed: bool
+    """Whether the command itself counts as failing, whatever became of lost tests."""
+    summary: str
+    lost: dict[str, str]
+    output: str
+
+    @property
+    def passed(self) -> bool:
+        return not self.failed and not self.lost
+
+    @property
+    def line(self) -> str:
+        return f"`{self.command}` {'passed' if self.passed else 'failed'} ({self.summary})"
+
+    def describe(self, limit: int) -> str:
+        lost = listing("These tests ran at the start, and no longer do", [f"{a} ({b})" for a, b in self.lost.items()])
+        return paragraphs(f"The check {self.line}.", lost, clip(self.output, limit).strip() if self.failed else "")
+
+
+def listing(heading: str, names: Sequence[str]) -> str:
+    more = [f"and {len(names) - LISTED:,} more"] if len(names) > LISTED else []
+    return f"{heading}:" + "".join(f"\n- {name[:300]}" for name in [*names[:LISTED], *more]) if names else ""
+
+
+def judge(scope: Scope, check: Check, before: Observed | None, accepted: Container[str]) -> Result:
+    now, output = observe(scope, check)
+    earlier = before.tests if before else {}
+    failing, failed_before = junit.failures(now.tests), set(junit.failures(earlier))
+    old = [name for name in failing if name in failed_before]
+    # A pipe, or a hook in the test suite, can turn failures into a clean exit.
+    failed = now.exit_code != 0 or bool(failing and not NEGATED.search(check.run))
+    excused = bool(check.allow_existing_failures and before and old == failing != [] and now.exit_code is not None)
+    if excused and before and now.exit_code == before.exit_code:
+        failed = False
+    facts = [f"timed out after {TIMEOUT // 60} minutes" if now.exit_code is None else f"exit code {now.exit_code}"]
+    facts += [f"{count:,} {verdict}" for verdict, count in sorted(Counter(now.tests.values()).items())]
+    if old:
+        facts.append(
+            f"failing before the run too: {', '.join(old[:5])}" + f" and {len(old) - 5:,} more" * (len(old) > 5)
+        )
+    new = listing("New failures", [name for name in failing if name not in failed_before]) if earlier else ""
+    # A suite that broke down has not lost its tests: its output says what to mend.
+    broken = failed and (not now.tests or "unloadable" in map(now.tests.get, set(failing) - failed_before))
+    lost = (
+        {} if broken else {name: fate for name, fate in junit.lost(earlier, now.tests).items() if name not in accepted}
+    )
+    return Result(scope.filter(check.run), scope.path, failed, "; ".join(facts), lost, paragraphs(new, output))

@@ -1,5 +1,5 @@
 """Parallel, command, question and sub-workflow steps."""
 
-from stretto_flow.keys import FlowKeys
+from stretto_flow.keys import MAX_DEPTH, MAX_STEPS, FlowKeys
 
-__all__ = ["FlowKeys"]
+__all__ = ["MAX_DEPTH", "MAX_STEPS", "FlowKeys"]

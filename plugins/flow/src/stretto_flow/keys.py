@@ -38,6 +38,7 @@ class FlowKeys:
     concurrency: int | None = field(
         default=None, validator=optional(gt(0)), metadata={"help": "The most members of `parallel` to run at once."}
     )
+    edit_in_turn: bool = field(default=False, metadata={"help": "Lets several members edit, one after another."})
     run: str | None = field(default=None, metadata={"help": "A command. Variables arrive as $STRETTO_TASK and so on."})
     timeout_seconds: float = field(default=1800, validator=gt(0), metadata={"help": "How long `run` may take."})
     ask: str | None = field(default=None, metadata={"help": "A question for a person."})

@@ -13,7 +13,7 @@ ENDINGS = {"run": ("done", "failed"), "call": ("done", "aborted")}
 
 def check_step(project: Project, step: Step) -> None:
     members = step.read(FlowKeys).parallel if "parallel" in step.keys else ()
-    for problem in (*_key_problems(step), *_condition_problems(project, step, members), *_clashes(project, members)):
+    for problem in (*_key_problems(step), *_condition_problems(project, step, members), *_clashes(project, step, members)):
         raise UsageError(f"{step.source}: step '{step.name}': {problem}")
     for member in members:
         if member.transitions:
@@ -21,7 +21,7 @@ def check_step(project: Project, step: Step) -> None:
 
 
 def _key_problems(step: Step) -> Iterator[str]:
-    for key, kind in (("concurrency", "parallel"), ("timeout_seconds", "run")):
+    for key, kind in (("concurrency", "parallel"), ("edit_in_turn", "parallel"), ("timeout_seconds", "run")):
         if key in step.keys and kind not in step.keys:
             yield f"{key} belongs on a step that has `{kind}`."
     for kind in step.keys.keys() & {"run", "ask", "call"}:
@@ -44,9 +44,10 @@ def _condition_problems(project: Project, step: Step, members: tuple[Step, ...])
                 yield f"a `{kind}` step ends as {' or '.join(endings)}, never as '{match[0]}'."
 
 
-def _clashes(project: Project, members: tuple[Step, ...]) -> Iterator[str]:
+def _clashes(project: Project, step: Step, members: tuple[Step, ...]) -> Iterator[str]:
     for name, count in Counter(member.name for member in members).items():
         if count > 1:
             yield f"more than one member is named '{name}'."
-    if len(editors := [member.name for member in members if edits(project, member)]) > 1:
-        yield f"at most one member may edit, but {' and '.join(editors)} can. Run them in turn, or limit their tools."
+    editors = [member.name for member in members if edits(project, member)]
+    if len(editors) > 1 and not step.keys.get("edit_in_turn"):
+        yield f"at most one member may edit, but {' and '.join(editors)} can. Limit their tools, or set edit_in_turn."

@@ -1,0 +1,1 @@
+"""TAKT's later dialects, translated into Stretto's workflows."""

@@ -1,0 +1,211 @@
+"""The union of TAKT's dialects, as types. A key is implemented, only tunes TAKT's providers, or is refused."""
+
+from collections.abc import Mapping
+from copy import copy
+from typing import Any, Literal, TypeVar
+
+from attrs import field, frozen
+from attrs.validators import ge, gt, min_len, optional
+
+from stretto import UsageError, locate, structure
+
+T = TypeVar("T")
+Names = tuple[str, ...]
+Tables = tuple[Any, ...]
+Mode = Literal["readonly", "edit", "full", "plan", "default", "acceptEdits", "bypassPermissions"]
+
+RENAMED = {
+    "movements": "steps",
+    "initial_movement": "initial_step",
+    "max_movements": "max_steps",
+    "max_iterations": "max_steps",
+    "piece_config": "workflow_config",
+    "instruction_template": "instruction",
+    "stances": "policies",
+    "stance": "policy",
+    "agent_name": "persona_name",
+    "mode": "kind",
+}
+TUNING = ("promotion", "rate_limit_fallback", "overrides", "session_key", "interactive_mode", "answer_agent")
+REFUSED = {
+    "team_leader": "Split the work into steps, or let one agent do it",
+    "arpeggio": "Queue a task for each batch",
+    "companion": "Review in a step of its own",
+    "completion_retry": "Use a command gate, or a reviewing step",
+    "dynamic_facets": "List the facets in policy and knowledge",
+    "finding_contract": "Route on the reviewers' labels",
+    "selection": "List the members of parallel",
+    "pool": "List the members of parallel",
+    "effects": "Stretto never pushes, merges or opens anything",
+    "allow_git_commit": "Stretto commits after each step, and agents cannot",
+}
+
+
+def read(data: Any, kind: type[T], where: str, tuning: set[str]) -> T:
+    """`data` as a `kind`, in today's spelling. The keys that are passed over join `tuning`."""
+    if not isinstance(data, dict):
+        return structure(data, kind, where)
+    table = copy(data)
+    for key, value in data.items():
+        if key in REFUSED and value:
+            raise UsageError(f"{locate(data, key, where)}: TAKT's `{key}` is not supported. {REFUSED[key]}.")
+        if key in RENAMED and RENAMED[key] in data:
+            raise UsageError(f"{locate(data, key, where)}: give {key} or {RENAMED[key]}, not both.")
+        if key in RENAMED:
+            table[RENAMED[key]] = table.pop(key)
+        elif key in TUNING or key in REFUSED:
+            del table[key]
+    tuning.update(data.keys() & TUNING)
+    return structure(table, kind, where)
+
+
+@frozen(kw_only=True)
+class Rule:
+    condition: str = ""
+    when: str = ""
+    next: str = ""
+    returns: str = ""
+    """Written `return`."""
+    appendix: str = ""
+    requires_user_input: bool = False
+    interactive_only: bool = False
+
+
+@frozen(kw_only=True)
+class Report:
+    name: str
+    format: str = ""
+    order: str = ""
+    use_judge: bool = True
+
+
+@frozen(kw_only=True)
+class Gate:
+    type: Literal["command"]
+    command: str
+    name: str = ""
+    cwd: str = "."
+    timeout_ms: int | None = field(default=None, validator=optional(gt(0)))
+
+
+@frozen
+class StructuredOutput:
+    schema_ref: str
+
+
+@frozen(kw_only=True)
+class Providers:
+    provider: str | dict[str, Any] | None = None
+    model: str | None = None
+    provider_options: dict[str, Any] = field(factory=dict)
+
+
+@frozen(kw_only=True)
+class StepFile(Providers):
+    name: str
+    description: str = ""
+    kind: Literal["agent", "system", "workflow_call"] = "agent"
+    tags: Names = ()
+    persona: str = ""
+    persona_name: str = ""
+    agent: str = ""
+    policy: Names = ()
+    knowledge: Names = ()
+    instruction: Names = ()
+    pass_previous_response: bool = True
+    session: Literal["continue", "refresh", "compact"] = "continue"
+    edit: bool | None = None
+    permission_mode: Mode | None = None
+    required_permission_mode: Mode | None = None
+    allowed_tools: Names | None = None
+    capabilities: Names = ()
+    mcp_servers: dict[str, Any] = field(factory=dict)
+    requires_user_input: bool = False
+    delay_before_ms: int = field(default=0, validator=ge(0))
+    rules: Tables = ()
+    report: Tables = ()
+    output_contracts: Tables = ()
+    quality_gates: tuple[str | Gate, ...] = ()
+    structured_output: StructuredOutput | None = None
+    parallel: Tables = ()
+    concurrency: int | None = field(default=None, validator=optional(gt(0)))
+    call: str = ""
+    args: dict[str, Any] = field(factory=dict)
+    vars: dict[str, str] = field(factory=dict)
+    system_inputs: tuple[dict[str, Any], ...] = ()
+    # The first dialect's own.
+    transitions: Tables = ()
+    status_rules_prompt: str = ""
+    on_no_status: str | None = None
+
+
+@frozen(kw_only=True)
+class LoopMonitor:
+    cycle: Names = field(validator=min_len(1))
+    judge: Any
+    threshold: int = field(default=3, validator=gt(0))
+    ignore_steps: Names = ()
+
+
+@frozen(kw_only=True)
+class Parameter:
+    type: str = ""
+    facet_kind: str = ""
+    default: Any = None
+
+
+@frozen(kw_only=True)
+class Subworkflow:
+    callable: bool = True
+    visibility: str = ""
+    returns: Names = ()
+    params: dict[str, Parameter] = field(factory=dict)
+
+
+@frozen
+class Runtime:
+    prepare: Names = ()
+
+
+@frozen(kw_only=True)
+class Config(Providers):
+    runtime: Runtime = Runtime()
+
+
+@frozen
+class SharedRule:
+    ref: str
+    position: Literal["before_instruction", "after_execution_rules"] = "before_instruction"
+
+
+@frozen
+class AllSteps:
+    rules: tuple[str | SharedRule, ...] = ()
+
+
+@frozen(kw_only=True)
+class WorkflowFile:
+    steps: Tables = field(validator=min_len(1))
+    name: str = ""
+    description: str = ""
+    initial_step: str | None = None
+    max_steps: Literal["infinite"] | int = 10
+    workflow_config: Config = Config()
+    capabilities: Names = ()
+    subworkflow: Subworkflow = Subworkflow()
+    loop_monitors: Tables = ()
+    all_steps: AllSteps = AllSteps()
+    facet_pools: Any = None
+    """Only `dynamic_facets` uses these, and that is refused."""
+    personas: Mapping[str, str] = field(factory=dict)
+    policies: Mapping[str, str] = field(factory=dict)
+    knowledge: Mapping[str, str] = field(factory=dict)
+    instructions: Mapping[str, str] = field(factory=dict)
+    report_formats: Mapping[str, str] = field(factory=dict)
+    output_contracts: Mapping[str, str] = field(factory=dict)
+    schemas: Mapping[str, str] = field(factory=dict)
+
+
+@frozen
+class Members:
+    fixed: Tables = field(validator=min_len(1))

@@ -1,0 +1,121 @@
+"""Claims TAKT's files. Everything else is imported only for a workflow that is one of them."""
+
+from collections.abc import Generator, Iterator
+from functools import partial
+from pathlib import Path
+from re import Match
+from typing import Any
+
+from attrs import field, frozen
+
+from stretto import (
+    Condition, Entry, FollowUp, Keys, Kind, Project, Question, Scope, Step, StepResult, Tool, Toolset, Workflow, hookimpl,
+)
+from stretto_markdown import places
+
+SUFFIXES = (".yaml", ".yml")
+WORKFLOW_SIGNS = {"movements", "max_steps", "personas", "loop_monitors", "subworkflow", "workflow_config"}
+STEP_SIGNS = {"rules", "persona", "edit", "uses", "permission_mode", "provider", "report", "output_contracts"}
+KEY = "takt"
+ATTENDED = "run.attended"
+
+
+@frozen
+class SystemKeys:
+    takt_system: bool = field(default=False, metadata={"help": "Marks a translated TAKT step that only routes."})
+
+
+def is_takt(data: Any) -> bool:
+    """Whether it has a key that only TAKT's dialects have."""
+
+    def signed(steps: Any) -> bool:
+        tables = [step for step in steps if isinstance(step, dict)] if isinstance(steps, list) else []
+        return any(STEP_SIGNS & step.keys() or signed(step.get("parallel")) for step in tables)
+
+    return isinstance(data, dict) and bool(WORKFLOW_SIGNS & data.keys() or signed(data.get("steps")))
+
+
+@hookimpl
+def stretto_agent_sources(project: Project, kind: Kind) -> Iterator[Entry]:
+    for place in places(project) if kind == "workflow" else ():
+        for suffix in SUFFIXES if place.folder.name == ".takt" else ():
+            for path in sorted(place.folder.glob(f"pieces/*{suffix}")):
+                yield Entry(kind, path.stem, str(path), partial(project.catalog.read, kind, path), place.rank)
+
+
+@hookimpl
+def stretto_read_definition(project: Project, kind: Kind, path: Path) -> Workflow | None:
+    if kind != "workflow" or path.suffix.lower() not in SUFFIXES or not is_takt(project.catalog.document(path)):
+        return None
+    from stretto_takt.translation import translate
+
+    return translate(project, path)
+
+
+@hookimpl
+def stretto_keys() -> list[Keys]:
+    return [Keys(Step, SystemKeys, ("takt_system",))]
+
+
+@hookimpl
+def stretto_conditions() -> list[Condition]:
+    def holds(scope: Scope, match: Match[str], result: StepResult) -> bool:
+        from stretto_takt.facts import holds
+
+        return holds(scope, match, result)
+
+    def statuses(match: Match[str]) -> list[str]:
+        # A label that needs a person is not announced with the others, as the run may have none.
+        return [match["label"]] if match["label"] and ATTENDED not in match["expression"] else []
+
+    pattern = r'(?:(?P<first>status\("(?P<label>.+?)"\)|a(?:ll|ny)\(.+?\)) && )?when\((?P<expression>.+)\)'
+    return [Condition("when(EXPRESSION)", pattern, holds, statuses)]
+
+
+@hookimpl
+def stretto_check_step(project: Project, step: Step) -> None:
+    for transition in step.transitions:
+        if expression := project.plugins.condition(transition.condition)[1].groupdict().get("expression"):
+            from stretto_takt.expressions import parse
+
+            parse(expression, transition.source)
+
+
+@hookimpl
+def stretto_tools() -> list[Toolset]:
+    def open_reports(scope: Scope, _: str) -> list[Tool]:
+        if "reports" not in scope.step.keys.get(KEY, ()):
+            return []
+        from stretto_takt.reports import TOOL
+
+        return [TOOL]
+
+    return [Toolset("reports", open_reports, "read", implicit=True)]
+
+
+@hookimpl
+def stretto_variable(scope: Scope, name: str) -> str | None:
+    if KEY not in scope.step.keys:
+        return None
+    from stretto_takt.running import variable
+
+    return variable(scope, name)
+
+
+@hookimpl(wrapper=True)
+def stretto_run_step(scope: Scope) -> Generator[None, StepResult | None, StepResult | None]:
+    if KEY not in scope.step.keys:
+        return (yield)
+    from stretto_takt.running import run_step
+
+    return (yield from run_step(scope))
+
+
+# Before the checks, which may read the step's reports.
+@hookimpl(tryfirst=True)
+def stretto_review(scope: Scope, result: StepResult) -> FollowUp | Question | None:
+    if KEY not in scope.step.keys:
+        return None
+    from stretto_takt.running import review
+
+    return review(scope, result)

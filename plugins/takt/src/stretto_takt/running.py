@@ -1,0 +1,80 @@
+"""The little that a translated step needs while it runs."""
+
+import json
+from collections.abc import Generator
+from typing import Any
+
+from attrs import evolve
+
+from stretto import ABORT, COMPLETE, Failed, FollowUp, ProviderError, Question, Scope, StepResult, prompt
+from stretto_takt import reports
+from stretto_takt.extras import Extras, extras
+from stretto_takt.facts import attended, json_in, look_up
+
+RETRIES = 2
+
+
+def run_step(scope: Scope) -> Generator[None, StepResult | None, StepResult | None]:
+    own, step = extras(scope.step), scope.step
+    scope.sleep(own.delay)
+    reports.note_versions(scope)
+    try:
+        result = yield
+    except (Failed, ProviderError) as error:
+        if not (own.error_label or own.monitor):
+            raise
+        scope.notice(f"Step '{step.name}' failed, which its workflow allows for: {error}", "warning")
+        # Without a judgement, the loop goes on as it would have.
+        return StepResult(step.name, own.error_label, str(error), next_step=own.monitor and own.monitor.cycle[0])
+    result = result or StepResult(step.name, text=scope.previous.text if scope.previous else "")
+    if "call" in step.keys and (step.transitions or "statuses" in step.keys):
+        result = evolve(result, status=scope.recall("returned", COMPLETE if result.status == "done" else ABORT))
+    _give_to_caller(scope, own, result)
+    return result
+
+
+def _give_to_caller(scope: Scope, own: Extras, result: StepResult) -> None:
+    for transition in scope.step.transitions if own.returns and scope.parent else ():
+        condition, match = scope.plugins.condition(transition.condition)
+        if condition.holds(scope, match, result):
+            if scope.parent and transition.condition in own.returns:
+                scope.parent.record("returned", own.returns[transition.condition])
+            return
+
+
+def review(scope: Scope, result: StepResult) -> FollowUp | Question | None:
+    own = extras(scope.step)
+    if result.status in own.questions:
+        return Question(result.text)
+    if own.schema is not None and (problem := _schema_problem(own.schema, result.text)):
+        if scope.conversation.follow_ups["json"] >= RETRIES:
+            raise Failed(f"Step '{result.step}' gave no valid structured output, even when asked: {problem}")
+        return FollowUp("json", prompt(__file__, "invalid", problem=problem))
+    reports.fill_in(scope, result.text)
+    return None
+
+
+def _schema_problem(schema: dict[str, Any], text: str) -> str | None:
+    from jsonschema.exceptions import best_match
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+
+    if (given := json_in(text)) is None:
+        return "it holds no JSON object"
+    # An empty registry keeps a schema's `$ref` from fetching anything.
+    error = best_match(validator_for(schema)(schema, registry=Registry()).iter_errors(given))
+    return f"{error.json_path}: {error.message[:500]}" if error else None
+
+
+def variable(scope: Scope, name: str) -> str | None:
+    match name.split(":", 1):
+        case ["report", file]:
+            return reports.read(scope, file)
+        case ["structured" | "context" as root, path]:
+            value = look_up(scope, f"{root}.{path}")
+            return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        case ["takt", "reports"]:
+            return reports.listing(scope)
+        case ["takt", "attended_tags"]:
+            return extras(scope.step).attended_tags if attended(scope) else ""
+    return None

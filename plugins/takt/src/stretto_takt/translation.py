@@ -1,0 +1,291 @@
+"""A TAKT workflow, read into the core's types."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve
+
+from stretto import (
+    ABORT, COMPLETE, Agent, Project, Step, Transition, UsageError, Workflow, locate, paragraphs, prompt, structure,
+    unknown, unstructure, warn,
+)
+from stretto_flow import MAX_DEPTH, MAX_STEPS, FlowKeys
+from stretto_markers import AgentKeys, StepKeys
+from stretto_takt import briefing, dialect, fragments, permissions, rules
+from stretto_takt.dialect import LoopMonitor, StepFile, WorkflowFile
+from stretto_takt.expressions import references
+from stretto_takt.extras import Extras, Monitor, extras
+from stretto_takt.library import Library
+from stretto_takt.plugin import KEY, SUFFIXES, is_takt
+
+UNLIMITED = 1_000_000
+# What a step that has no agent would otherwise drop without a word.
+AGENT_KEYS = (
+    "persona", "agent", "policy", "knowledge", "instruction", "edit", "permission_mode", "required_permission_mode",
+    "allowed_tools", "capabilities", "mcp_servers", "provider_options", "provider", "model", "pass_previous_response",
+    "session", "report", "output_contracts", "quality_gates", "structured_output",
+)  # fmt: skip
+INHERITED = AGENT_KEYS[:-4]
+
+
+class Load:
+    """What a workflow shares with those that it calls."""
+
+    def __init__(self, project: Project, path: Path) -> None:
+        self.project, self.library = project, Library(project, path)
+        self.tuning: set[str] = set()
+        self.steps = 0
+
+
+def translate(project: Project, path: Path) -> Workflow:
+    path = Path(os.path.abspath(path))
+    load = Load(project, path)
+    workflow = Translator(load, path).workflow()
+    if missing := ", ".join(sorted(load.library.missing)):
+        warn(f"{path}: found nowhere: {missing}. For TAKT's built-in facets, install it or set STRETTO_TAKT_BUILTINS.")
+    if tuning := ", ".join(sorted(load.tuning)):
+        warn(f"{path}: these tune TAKT's own providers, and have no effect here: {tuning}.")
+    return workflow
+
+
+@contextmanager
+def _at(where: str) -> Iterator[None]:
+    """Gives an error a place, unless it has one."""
+    try:
+        yield
+    except (UsageError, ValueError) as error:
+        raise UsageError(str(error) if str(error).startswith("/") else f"{where}: {str(error).lstrip(': ')}") from None
+
+
+class Translator:
+    def __init__(self, load: Load, path: Path, caller: "Translator | None" = None, call: StepFile | None = None) -> None:
+        self.load, self.library, self.path = load, load.library, path
+        self.depth: int = caller.depth + 1 if caller else 0
+        self.file = file = dialect.read(load.project.catalog.document(path), WorkflowFile, str(path), load.tuning)
+        self.values = fragments.arguments(file.subworkflow.params, call.args if call else {})
+        with _at(str(path)):
+            if caller and not file.subworkflow.callable:
+                raise UsageError("subworkflow.callable is false, so it cannot be called.")
+            if isinstance(file.max_steps, int) and file.max_steps < 1:
+                raise UsageError("max_steps must be 1 or more.")
+            if scripts := set(file.workflow_config.runtime.prepare) - {"node", "gradle"}:
+                raise UsageError(f"runtime.prepare: make {min(scripts)} the `setup` command in .stretto/config.yaml.")
+            load.tuning.update(["runtime"] if file.workflow_config.runtime.prepare else [])
+            self.briefing: briefing.Briefing = briefing.Briefing(
+                self.library, path, file, call.vars if call else {}, caller.briefing if caller else None
+            )
+            self.options = permissions.options(self.library, file.workflow_config, file.capabilities, path.parent)
+
+    def workflow(self) -> Workflow:
+        file = self.file
+        with _at(str(self.path)):
+            steps = [self.step(data) for data in fragments.bind(file.steps, self.values)]
+            steps = self.with_monitors(steps, fragments.bind(file.loop_monitors, self.values))
+        workflow = Workflow(
+            name=file.name or self.path.stem,
+            description=file.description,
+            source=str(self.path),
+            steps=tuple(steps),
+            initial_step=file.initial_step,
+            max_iterations=file.max_steps if isinstance(file.max_steps, int) else UNLIMITED,
+        )
+        _check_references(self.load.project, workflow)
+        return workflow
+
+    def with_monitors(self, steps: list[Step], tables: list[Any]) -> list[Step]:
+        """Each monitor's judge becomes a step, which the cycle's last step turns to when it has gone round enough."""
+        names, judges = [step.name for step in steps], []
+        for number, table in enumerate(tables):
+            with _at(locate(table, default=str(self.path))):
+                given = structure(table, LoopMonitor)
+                for name in sorted({*given.cycle, *given.ignore_steps} - {*names}):
+                    raise UsageError(f"loop_monitors: {unknown('step', name, names)}")
+                monitor = Monitor(given.cycle, given.threshold, given.ignore_steps)
+                judge = structure(given.judge, dict[str, Any])
+                if not judge.get("rules"):
+                    raise UsageError("a loop monitor's judge needs rules.")
+                if not judge.keys() & {"instruction", "instruction_template"}:
+                    judge["instruction"] = prompt(__file__, "judge", cycle=", ".join(given.cycle))
+                own = {"name": f"loop-judge-{number + 1}", "edit": False, "session": "refresh"}
+                step = self.step(judge | own, Extras(monitor=monitor), locate(table))
+            judges.append(evolve(step, instruction=step.instruction.replace("{cycle_count}", str(given.threshold))))
+            pairs = zip(steps, [*names[1:], COMPLETE], strict=True)
+            steps = [rules.watched(one, following, number, monitor, step.name) for one, following in pairs]
+        if judges and not steps[-1].transitions:
+            steps[-1] = evolve(steps[-1], transitions=(Transition("always", COMPLETE),))
+        return [*steps, *judges]
+
+    def step(self, data: Any, extra: Extras | None = None, where: str = "", group: StepFile | None = None) -> Step:
+        where = locate(data, default=where or str(self.path))
+        with _at(where):
+            self.load.steps += 1
+            if self.load.steps > MAX_STEPS:
+                raise UsageError(f"more than the limit of {MAX_STEPS:,} steps.")
+            data = fragments.expand(self.library, data, self.path.parent)
+            given = dialect.read(data, StepFile, where, self.load.tuning)
+            given, member_rules = _split_rules(_inheriting(given, group) if group else given)
+            found = rules.routes(given.rules, where)
+            if group:
+                found = [route for route in found if not route.rule.interactive_only]
+            step = Step(
+                name=given.name,
+                description=given.description,
+                source=where,
+                pass_previous_response=given.pass_previous_response,
+                fresh_conversation=given.session == "refresh",
+                transitions=() if group else tuple(self.transitions(given, found, where)),
+            )
+            extra = evolve(
+                extra or Extras(),
+                delay=given.delay_before_ms / 1000,
+                questions=tuple(route.label for route in found if route.rule.requires_user_input),
+                returns={route.condition: route.rule.returns for route in found if route.rule.returns},
+            )
+            markers = StepKeys(statuses=tuple(rules.tags(given.name, found)) if group else ())
+            if given.parallel:
+                if group:
+                    raise UsageError("TAKT's parallel steps cannot nest.")
+                keys = self.group(given, found, member_rules, where)
+            elif given.call or given.kind != "agent":
+                keys = self.without_agent(given, found)
+                extra = evolve(extra, context=tuple(str(one.get("as")) for one in given.system_inputs))
+            else:
+                reports, schema = briefing.reports(given, where), self.briefing.schema(given)
+                tagged = rules.tags(given.name, found)
+                extra = evolve(
+                    extra,
+                    reports=tuple(report.name for report in reports),
+                    schema=schema,
+                    attended_tags=rules.appendices(found, tagged, attended=True),
+                )
+                closing = paragraphs(
+                    "{takt:attended_tags}" if extra.attended_tags else "",
+                    rules.appendices(found, tagged, attended=False),
+                    given.status_rules_prompt,
+                    self.briefing.demands(given, reports, schema),
+                )
+                markers = evolve(markers, status_rules_prompt=closing)
+                step = evolve(step, agent=self.agent(given, tagged), instruction=self.briefing.instruction(given))
+                keys = {"checks": checks} if (checks := briefing.checks(given)) else {}
+            keys |= {"on_no_status": given.on_no_status} if given.on_no_status else {}
+            step = evolve(step, keys={**keys, **unstructure(markers), KEY: unstructure(extra)})
+            _check_routes(given, found, step, member=group is not None)
+            return step
+
+    def transitions(self, given: StepFile, found: list[rules.Route], where: str) -> Iterator[Transition]:
+        for table in given.transitions:
+            yield evolve(structure(table, Transition, where), source=locate(table, "next_step", where))
+        for route in found:
+            rule = route.rule
+            if not (rule.next or rule.returns or rule.requires_user_input):
+                raise UsageError(f"{route.source}: a rule needs next or return.")
+            # With no caller to act on the label, a return is not a success.
+            ending = COMPLETE if self.depth else ABORT
+            target = given.name if rule.requires_user_input else ending if rule.returns else rule.next
+            yield Transition(route.condition, target, route.source)
+
+    def agent(self, given: StepFile, tagged: dict[str, str]) -> Agent:
+        system, usual = self.briefing.persona(given)
+        options = self.options | permissions.options(self.library, given, given.capabilities, self.path.parent)
+        chooser = given if given.model or given.provider else self.file.workflow_config
+        model = permissions.model(self.load.project, chooser)
+        unused = [key for key in ("provider", "model") if getattr(chooser, key) and not model]
+        self.load.tuning.update(unused, {key for owner, key in options if owner != "provider"} - {"allowed_tools"})
+        patterns = AgentKeys({label: re.escape(tag) for label, tag in tagged.items()})
+        return Agent(
+            name=given.persona_name or (usual.name if usual and given.agent else Path(given.persona).stem[:40]) or given.name,
+            source=str(self.path),
+            keys=usual.keys if usual and not tagged else unstructure(patterns),
+            prompt=system,
+            tools=permissions.tools(self.library, given, options, usual.tools if usual else None),
+            model=model or (usual.model if usual else None),
+        )
+
+    def group(self, given: StepFile, found: list[rules.Route], member_rules: dict[str, Any], where: str) -> Any:
+        tables = list(given.parallel)
+        if isinstance(tables[0], dict) and tables[0].keys() & {"fixed", "pool"}:
+            tables = list(dialect.read(tables[0], dialect.Members, where, self.load.tuning).fixed)
+        forgiving = any('"error"' in route.aggregate for route in found)
+        members = []
+        for table in tables:
+            table = fragments.expand(self.library, table, self.path.parent)
+            if isinstance(table, dict) and (name := str(table.get("name"))) in member_rules:
+                table = table | {"rules": member_rules[name]}
+            members.append(self.step(table, Extras(error_label="error" if forgiving else None), where, given))
+        offered = {label.casefold() for member in members for label in member.read(StepKeys).statuses}
+        for route in found:
+            if route.label and offered and route.label.casefold() not in offered:
+                raise UsageError(f"{route.source}: no judge is called to decide '{route.label}'. Use all() or any().")
+        return unstructure(FlowKeys(parallel=tuple(members), concurrency=given.concurrency, edit_in_turn=True))
+
+    def without_agent(self, given: StepFile, found: list[rules.Route]) -> Any:
+        if given.kind == "system":
+            for kind in sorted({str(one.get("type")) for one in given.system_inputs} - {"task_context"}):
+                raise UsageError(f"system_inputs: `{kind}` is not supported; only task_context is.")
+            for route in (route for route in found if route.label):
+                raise UsageError(f"{route.source}: a system step has no agent to choose '{route.label}'.")
+            return {"takt_system": True}
+        if self.depth >= MAX_DEPTH:
+            raise UsageError(f"calling '{given.call}' nests workflows deeper than the limit of {MAX_DEPTH}.")
+        patterns = [f"{folder}/{{}}{suffix}" for folder in ("workflows", "pieces") for suffix in SUFFIXES]
+        path = self.library.require("workflow", given.call, self.path.parent, *patterns)
+        if not is_takt(self.load.project.catalog.document(path)) and not (given.args or given.vars):
+            return unstructure(FlowKeys(call=self.load.project.catalog.workflow(str(path))))
+        called = Translator(self.load, path, self, given)
+        workflow = called.workflow()
+        returned = [label for step in workflow.steps for label in extras(step).returns.values()]
+        endings = [COMPLETE, ABORT, *called.file.subworkflow.returns, *returned]
+        for route in found:
+            if route.label and route.label.casefold() not in map(str.casefold, endings):
+                raise UsageError(f"{route.source}: {unknown(f'ending of {workflow.name}:', route.label, endings)}")
+        return unstructure(FlowKeys(call=workflow))
+
+
+def _written(given: StepFile, keys: tuple[str, ...]) -> list[str]:
+    blank = StepFile(name="")
+    return [key for key in keys if getattr(given, key) != getattr(blank, key)]
+
+
+def _inheriting(member: StepFile, group: StepFile) -> StepFile:
+    """What a group says about agents holds for each member that does not say otherwise."""
+    taken = set() if member.call else set(_written(group, INHERITED)) - set(_written(member, INHERITED))
+    return evolve(member, **{key: getattr(group, key) for key in taken})
+
+
+def _split_rules(given: StepFile) -> tuple[StepFile, dict[str, Any]]:
+    """A step that uses a parallel fragment gives its own rules under `self`, and its members' under `parallel`."""
+    if not (given.rules and isinstance(given.rules[0], dict) and "self" in given.rules[0]):
+        return given, {}
+    own = structure(given.rules[0]["self"], tuple[Any, ...], "rules")
+    return evolve(given, rules=own), structure(given.rules[0].get("parallel") or {}, dict[str, Any], "rules")
+
+
+def _check_routes(given: StepFile, found: list[rules.Route], step: Step, member: bool) -> None:
+    """Refuses the keys that would have no effect where they stand."""
+    misplaced = () if step.agent else AGENT_KEYS[len(INHERITED) :] if given.parallel else AGENT_KEYS
+    misplaced += ("args", "vars") * (not given.call) + ("system_inputs",) * (given.kind != "system")
+    misplaced += ("call",) * bool(given.parallel or given.kind == "system") + ("transitions",) * member
+    for key in _written(given, misplaced):
+        raise UsageError(f"`{key}` has no effect on this kind of step. Move it to a step that it applies to.")
+    for route in found:
+        if route.rule.requires_user_input and not (step.agent and route.label):
+            raise UsageError(f"{route.source}: requires_user_input needs a label that an agent chooses.")
+        if member and (route.rule.returns or not route.label or route.expression):
+            raise UsageError(f"{route.source}: a member of parallel takes only labels, with no when or return.")
+
+
+def _check_references(project: Project, workflow: Workflow) -> None:
+    steps = [part for step in workflow.steps for part in (step, *project.parts(step)) if isinstance(part, Step)]
+    sources = {
+        "structured": [step.name for step in steps if extras(step).schema is not None],
+        "context": [step.name for step in steps if extras(step).context],
+    }
+    for _, transition in workflow.routes():
+        match = rules.WHEN.fullmatch(transition.condition)
+        for root, *path in references(match[2] if match else ""):
+            if root in sources and (name := "".join(path[:1])) not in sources[root]:
+                raise UsageError(f"{transition.source}: {unknown(f'step with {root} output', name, sources[root])}")

@@ -13,7 +13,11 @@ ENDINGS = {"run": ("done", "failed"), "call": ("done", "aborted")}
 
 def check_step(project: Project, step: Step) -> None:
     members = step.read(FlowKeys).parallel if "parallel" in step.keys else ()
-    for problem in (*_key_problems(step), *_condition_problems(project, step, members), *_clashes(project, step, members)):
+    for problem in (
+        *_key_problems(step),
+        *_condition_problems(project, step, members),
+        *_clashes(project, step, members),
+    ):
         raise UsageError(f"{step.source}: step '{step.name}': {problem}")
     for member in members:
         if member.transitions:

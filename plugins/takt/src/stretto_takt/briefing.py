@@ -32,7 +32,9 @@ BARE_NAME = re.compile(r"[\w@./-]+", re.ASCII)
 class Briefing:
     """For one workflow. It sees the section maps, variables and shared rules of those that called it."""
 
-    def __init__(self, library: Library, path: Path, file: WorkflowFile, values: dict[str, str], caller: "Briefing | None") -> None:
+    def __init__(
+        self, library: Library, path: Path, file: WorkflowFile, values: dict[str, str], caller: "Briefing | None"
+    ) -> None:
         self.library, self.path = library, path
         maps = {
             "personas": file.personas,
@@ -71,7 +73,8 @@ class Briefing:
         """The system prompt, and the Stretto agent of that name or kind."""
         catalog, name = self.library.project.catalog, step.persona
         if step.agent:
-            agent = catalog.agent(step.agent, self.path.parent)
+            path = self.library.find(step.agent, self.path.parent, "agents/{}.md") if "/" in step.agent else None
+            agent = catalog.agent(str(path or step.agent), self.path.parent)
             return self._system(step, agent.prompt), agent
         stem, installed = Path(name).stem.lower(), {entry.name for entry in catalog.entries("agent")}
         words = re.split("[-_]", stem) if BARE_NAME.fullmatch(name) else []
@@ -127,7 +130,9 @@ class Briefing:
         reference, file = self.sections.get(("schemas", name), (name, self.path))
         path = self.library.require("schema", reference, file.parent, "schemas/{}.json")
         try:
-            schema = structure(json.loads(self.library.counted(self.library.project.read(path))), dict[str, Any], str(path))
+            schema = structure(
+                json.loads(self.library.counted(self.library.project.read(path))), dict[str, Any], str(path)
+            )
             validator_for(schema).check_schema(schema)
         except (ValueError, TypeError, RecursionError, SchemaError) as error:
             raise UsageError(f"{path}: not a JSON Schema: {str(error).splitlines()[0]}") from None

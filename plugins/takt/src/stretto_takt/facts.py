@@ -26,7 +26,7 @@ def look_up(scope: Scope, reference: str, current: StepResult | None = None) -> 
             return follow(next((json_in(one.text) for one in found if one.step == step), None), path)
         case ["context", step, *path]:
             names = [name for one in scope.workflow.steps if one.name == step for name in extras(one).context]
-            return follow(dict.fromkeys(names, {"exists": True, "body": scope.state.start.task}), path)
+            return follow({name: {"exists": True, "body": scope.state.start.task} for name in names}, path)
         case ["run", "attended"]:
             return attended(scope)
         case ["run", "looping", number]:

@@ -98,7 +98,10 @@ class Library:
                 raise UsageError(f"STRETTO_TAKT_BUILTINS: {chosen} is not a folder.")
         else:
             program = shutil.which("takt")
-            packages = [self.project.root / "node_modules/takt", *(Path(program).resolve().parents[:3] if program else ())]
+            packages = [
+                self.project.root / "node_modules/takt",
+                *(Path(program).resolve().parents[:3] if program else ()),
+            ]
             folders = [package / "builtins" for package in packages if (package / "builtins").is_dir()]
         for folder in folders[:1]:
             yield from (one for one in dict.fromkeys([folder / language, folder / "en", folder]) if one.is_dir())

@@ -50,18 +50,22 @@ def _layers(library: Library, own: dict[str, Any], beside: Path, depth: int = 0)
 def tools(library: Library, step: StepFile, chosen: Options, usual: tuple[str, ...] | None) -> tuple[str, ...]:
     """`usual` are the tools of the Stretto agent that the persona stands for, if any."""
     project = library.project
-    if False in [value for (_, key), value in chosen.items() if key == "network_access"]:
-        if project.settings.values.get("network", True):
-            raise UsageError("network_access: false cannot hold for one step alone. Run with --no-network.")
+    offline = any(value is False for (_, key), value in chosen.items() if key == "network_access")
+    if offline and project.settings.values.get("network", True):
+        raise UsageError("network_access: false cannot hold for one step alone. Run with --no-network.")
     lists = (step.allowed_tools, chosen.get(("claude", "allowed_tools")), chosen.get(("opencode", "allowed_tools")))
-    listed = next((tool_names(structure(one, tuple[str, ...], "allowed_tools")) for one in lists if one is not None), None)
+    listed = next(
+        (tool_names(structure(one, tuple[str, ...], "allowed_tools")) for one in lists if one is not None), None
+    )
     edit = _may_edit(step, listed is None, usual is None)
     wanted = [*((READING if usual is None or edit is False else usual) if listed is None else listed)]
     wanted += EDITING if edit else ()
     known = {name.lower(): name for name in project.plugins.tools}
     for name in wanted:
         if "(" in name and name.partition("(")[0] not in wanted:
-            raise UsageError(f"allowed_tools: Stretto cannot narrow a tool as in '{name}'. List it whole, or not at all.")
+            raise UsageError(
+                f"allowed_tools: Stretto cannot narrow a tool as in '{name}'. List it whole, or not at all."
+            )
     names = [known.get(name.lower(), name) for name in wanted if "(" not in name]
     library.missing.update(f"tool {name}" for name in names if not project.plugins.tool(name) and name not in READING)
     barred = {"edit"} if edit is False else set()

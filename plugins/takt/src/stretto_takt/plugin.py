@@ -9,7 +9,20 @@ from typing import Any
 from attrs import field, frozen
 
 from stretto import (
-    Condition, Entry, FollowUp, Keys, Kind, Project, Question, Scope, Step, StepResult, Tool, Toolset, Workflow, hookimpl,
+    Condition,
+    Entry,
+    FollowUp,
+    Keys,
+    Kind,
+    Project,
+    Question,
+    Scope,
+    Step,
+    StepResult,
+    Tool,
+    Toolset,
+    Workflow,
+    hookimpl,
 )
 from stretto_markdown import places
 

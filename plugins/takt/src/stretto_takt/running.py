@@ -25,7 +25,8 @@ def run_step(scope: Scope) -> Generator[None, StepResult | None, StepResult | No
             raise
         scope.notice(f"Step '{step.name}' failed, which its workflow allows for: {error}", "warning")
         # Without a judgement, the loop goes on as it would have.
-        return StepResult(step.name, own.error_label, str(error), next_step=own.monitor and own.monitor.cycle[0])
+        target = own.monitor.cycle[0] if own.monitor else None
+        return StepResult(step.name, own.error_label, str(error), next_step=target)
     result = result or StepResult(step.name, text=scope.previous.text if scope.previous else "")
     if "call" in step.keys and (step.transitions or "statuses" in step.keys):
         result = evolve(result, status=scope.recall("returned", COMPLETE if result.status == "done" else ABORT))
@@ -58,11 +59,15 @@ def _schema_problem(schema: dict[str, Any], text: str) -> str | None:
     from jsonschema.exceptions import best_match
     from jsonschema.validators import validator_for
     from referencing import Registry
+    from referencing.exceptions import Unresolvable
 
     if (given := json_in(text)) is None:
         return "it holds no JSON object"
-    # An empty registry keeps a schema's `$ref` from fetching anything.
-    error = best_match(validator_for(schema)(schema, registry=Registry()).iter_errors(given))
+    try:
+        # An empty registry keeps a schema's `$ref` from fetching anything.
+        error = best_match(validator_for(schema)(schema, registry=Registry()).iter_errors(given))
+    except Unresolvable as unresolved:
+        raise Failed(f"The schema's $ref '{unresolved.ref}' cannot be resolved. Keep a schema in one file.") from None
     return f"{error.json_path}: {error.message[:500]}" if error else None
 
 

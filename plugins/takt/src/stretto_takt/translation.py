@@ -10,8 +10,21 @@ from typing import Any
 from attrs import evolve
 
 from stretto import (
-    ABORT, COMPLETE, Agent, Project, Step, Transition, UsageError, Workflow, locate, paragraphs, prompt, structure,
-    unknown, unstructure, warn,
+    ABORT,
+    COMPLETE,
+    Agent,
+    Project,
+    Step,
+    Transition,
+    UsageError,
+    Workflow,
+    locate,
+    paragraphs,
+    prompt,
+    structure,
+    unknown,
+    unstructure,
+    warn,
 )
 from stretto_flow import MAX_DEPTH, MAX_STEPS, FlowKeys
 from stretto_markers import AgentKeys, StepKeys
@@ -62,7 +75,9 @@ def _at(where: str) -> Iterator[None]:
 
 
 class Translator:
-    def __init__(self, load: Load, path: Path, caller: "Translator | None" = None, call: StepFile | None = None) -> None:
+    def __init__(
+        self, load: Load, path: Path, caller: "Translator | None" = None, call: StepFile | None = None
+    ) -> None:
         self.load, self.library, self.path = load, load.library, path
         self.depth: int = caller.depth + 1 if caller else 0
         self.file = file = dialect.read(load.project.catalog.document(path), WorkflowFile, str(path), load.tuning)
@@ -197,7 +212,9 @@ class Translator:
         self.load.tuning.update(unused, {key for owner, key in options if owner != "provider"} - {"allowed_tools"})
         patterns = AgentKeys({label: re.escape(tag) for label, tag in tagged.items()})
         return Agent(
-            name=given.persona_name or (usual.name if usual and given.agent else Path(given.persona).stem[:40]) or given.name,
+            name=given.persona_name
+            or (usual.name if usual and given.agent else Path(given.persona).stem[:40])
+            or given.name,
             source=str(self.path),
             keys=usual.keys if usual and not tagged else unstructure(patterns),
             prompt=system,

@@ -1,0 +1,170 @@
+import subprocess
+import sys
+
+import pytest
+
+from stretto import UsageError
+from stretto_script.testing import told
+
+
+@pytest.fixture(autouse=True)
+def no_installed_takt(scratch, monkeypatch):
+    monkeypatch.setenv("STRETTO_TAKT_BUILTINS", str(scratch.write("~/builtins/en/README").parents[1]))
+
+
+def load(scratch, step, top="", **options):
+    scratch.write(".takt/workflows/mine.yaml", f"max_steps: 5\n{top}\nsteps:\n  - {{name: a, {step}}}\n".encode())
+    project = scratch.project(**options)
+    project.check(workflow := project.catalog.workflow("mine"))
+    return workflow.steps[0]
+
+
+def test_facets_extend_the_layer_below_and_include_partials(scratch):
+    scratch.write(".takt/facets/instructions/plan.md", b"\xef\xbb\xbf{extends: plan}\r\nproject")
+    scratch.write("~/.takt/instructions/plan.md", "{extends:plan}\nuser {{include:instructions/bit}}")
+    scratch.write("~/builtins/en/facets/instructions/plan.md", "built in")
+    scratch.write("~/builtins/en/facets/partials/instructions/bit.md", "bit")
+    assert (
+        load(scratch, "instruction: [plan, Then rest]").instruction == "built in\nuser bit\nproject\n\n---\n\nThen rest"
+    )
+
+
+def test_the_section_map_comes_first_and_packages_are_found(scratch):
+    scratch.write(".takt/facets/personas/coder.md", "by name")
+    scratch.write("docs/me.md", "mapped")
+    scratch.write("~/.takt/repertoire/@us/pack/facets/policies/rule.md", "packaged")
+    agent = load(scratch, "persona: coder, policy: '@us/pack/rule'", "personas: {coder: ../../docs/me.md}").agent
+    assert agent.prompt == "mapped\n\n# Policy\npackaged"
+
+
+def test_what_is_missing_or_only_tunes_a_provider_is_named_once(scratch, capsys):
+    step = "persona: qa-reviewer, policy: nowhere, provider: codex, model: gpt-9, session_key: x"
+    agent = load(scratch, step, "workflow_config: {provider_options: {codex: {network_access: true}}}").agent
+    assert agent.prompt.startswith("You are the architect") and agent.model is None
+    missing, tuning = capsys.readouterr().err.splitlines()
+    assert "nowhere, qa-reviewer" in missing and "model, network_access, provider, session_key" in tuning
+
+
+@pytest.mark.parametrize(
+    ("step", "tools"),
+    [
+        ("persona: coder, edit: false", "Read Bash"),
+        ("edit: false, required_permission_mode: full, allowed_tools: [Read, Write, Edit]", "Read"),
+        ("edit: true, permission_mode: readonly", "Read Bash"),
+        ("persona: architect, edit: true", "Read Edit Write Bash"),
+        ("persona: architecture-reviewer", "Read"),
+        ("persona: A builder", "Read Edit Write Bash"),
+        ("required_permission_mode: readonly", "Read Bash"),
+        ("capabilities: readonly", "Read Bash"),
+        ("capabilities: [edit, enable-skills]", "Read Edit Write Bash"),
+        ("provider_options: {extends: edit, claude: {allowed_tools: [Read, TodoWrite]}}", "Read"),
+        ("provider_options: {opencode: {allowed_tools: [bash]}}", "Bash"),
+    ],
+)
+def test_a_step_gets_the_tools_that_its_keys_allow(scratch, step, tools):
+    assert {"Read", "Edit", "Write", "Bash"} & set(load(scratch, step).agent.tools) == set(tools.split())
+
+
+def test_a_groups_permissions_hold_for_its_members(scratch):
+    group = load(scratch, "edit: false, parallel: [{name: b, persona: coder}]")
+    assert "Edit" not in next(scratch.project().parts(group)).agent.tools
+
+
+def test_the_first_dialect_runs_with_takts_own_keys(scratch):
+    scratch.write("~/.takt/agents/default/coder.md", "OLD CODER")
+    scratch.model.script("[CODER:DONE]")
+    flow = """
+        max_iterations: 3
+        steps:
+          - name: build
+            agent: ~/.takt/agents/default/coder.md
+            permission_mode: acceptEdits
+            status_rules_prompt: THE RULES
+            transitions: [{condition: done, next_step: COMPLETE}]
+    """
+    assert scratch.run(flow=flow).outcome == "completed"
+    (request,) = scratch.model.requests
+    assert "OLD CODER" in request.system and "THE RULES" in told(request)
+
+
+@pytest.mark.parametrize(
+    ("step", "named"),
+    [
+        ("team_leader: {max_parts: 2}", "`team_leader` is not supported"),
+        ("parallel: {fixed: [{name: b}], pool: [{name: c}]}", "`pool` is not supported"),
+        ("mode: system, effects: [{type: merge_pr}]", "`effects` is not supported"),
+        ("mode: system, system_inputs: [{type: pr_list, as: x}]", "`pr_list` is not supported"),
+        ("mode: system, edit: true", "`edit` has no effect"),
+        ("parallel: [{name: b}], quality_gates: [Be good]", "`quality_gates` has no effect"),
+        ("allow_git_commit: true", "`allow_git_commit`"),
+        ("allowed_tools: ['Bash(git log:*)']", "cannot narrow"),
+        ("provider: {type: codex, network_access: false}", "--no-network"),
+        ("capabilities: unheard-of", "no preset 'unheard-of'"),
+        ("personna: coder", "Did you mean 'persona'"),
+        ("rules: [{condition: Done, next: b}]", "unknown step 'b'"),
+        ("rules: [{condition: Done}]", "needs next or return"),
+        ("rules: [{when: 'structured.b.x', next: a}]", "'b'"),
+        ("rules: [{when: '__import__(1)', next: a}]", "'__import__' is not a value"),
+        ("report: ../x.md", "inside the report folder"),
+        ("instruction: {$param: x}", "'x' has no value"),
+        ("call: mine", "deeper than the limit of 5"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_by_name(scratch, step, named):
+    with pytest.raises(UsageError, match=r"mine\.yaml:4") as error:
+        load(scratch, step)
+    assert named in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "policy: ~/private.md",
+        "policy: ../../../home/private.md",
+        "policy: x/../../../../../home/private",
+        "instruction: '{{include:x/../../../../../home/private}}'",
+        "policy: linked",
+        "policy: ../../.env",
+        "policy: ~/.takt/config.yaml",
+        "uses: ~/private.yaml",
+        "call: ~/private.yaml",
+        "agent: ~/private.md, edit: false",
+    ],
+)
+def test_a_workflow_cannot_pull_in_other_files(scratch, step):
+    for name in ("~/private.yaml", ".env", "~/.takt/config.yaml"):
+        scratch.write(name, "key: PRIVATE")
+    link = scratch.write(".takt/facets/policies/linked.md")
+    link.unlink()
+    link.symlink_to(scratch.write("~/private.md", "PRIVATE"))
+    with pytest.raises(UsageError, match=r"not read|must be a \.md file"):
+        load(scratch, step)
+
+
+def test_loops_and_explosions_are_refused(scratch):
+    scratch.write(".takt/facets/partials/loop.md", "{{include:loop}}")
+    scratch.write(".takt/steps/loop.yaml", "uses: loop")
+    scratch.write(".takt/steps/nest.yaml", "parallel: [{uses: nest}]")
+    scratch.write(".takt/provider-options/loop.yaml", "extends: loop")
+    for level in range(12):
+        scratch.write(f".takt/facets/partials/p{level}.md", f"x{{{{include:p{level + 1}}}}}" * 20)
+    for step, problem in [
+        ("instruction: '{{include:loop}}'", "without end"),
+        ("uses: loop", "without end"),
+        ("uses: nest", "cannot nest"),
+        ("capabilities: loop", "without end"),
+        ("instruction: '{{include:p0}}'", "more than the limit"),
+    ]:
+        with pytest.raises(UsageError, match=problem):
+            load(scratch, step)
+
+
+def test_a_native_workflow_loads_nothing_more_of_takt(scratch):
+    script = (
+        "import stretto, sys; p = stretto.Project(); p.check(p.catalog.workflow('default'));"
+        "print(*sorted(name for name in sys.modules if name.startswith(('stretto_takt', 'jsonschema'))))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == [
+        "stretto_takt",
+        "stretto_takt.plugin",
+    ]

@@ -1,5 +1,6 @@
 """Parallel, command, question and sub-workflow steps."""
 
+from stretto_flow.group import briefed
 from stretto_flow.keys import MAX_DEPTH, MAX_STEPS, FlowKeys
 
-__all__ = ["MAX_DEPTH", "MAX_STEPS", "FlowKeys"]
+__all__ = ["MAX_DEPTH", "MAX_STEPS", "FlowKeys", "briefed"]

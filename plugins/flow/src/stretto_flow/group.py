@@ -22,7 +22,7 @@ def run_group(scope: Scope, keys: FlowKeys) -> StepResult:
     waiting: deque[Step] = deque()
 
     def run(member: Step) -> None:
-        with scope.child(_briefed(scope, member), scope.previous) as child:
+        with scope.child(briefed(scope, member), scope.previous) as child:
             results[member.name] = child.execute()
 
     def work() -> None:
@@ -46,7 +46,7 @@ def run_group(scope: Scope, keys: FlowKeys) -> StepResult:
     return StepResult(scope.step.name, _status(members), paragraphs(*replies), members)
 
 
-def _briefed(scope: Scope, member: Step) -> Step:
+def briefed(scope: Scope, member: Step) -> Step:
     """The member, with the group's instruction and statuses where it has none of its own."""
     member = evolve(member, instruction=member.instruction or scope.step.instruction)
     if member.transitions or member.read(StepKeys).statuses or not (statuses := named_statuses(scope)):

@@ -4,6 +4,7 @@ from collections.abc import Generator
 
 from stretto import COMPLETE, Condition, Keys, Project, Scope, Step, StepResult, hookimpl, run_workflow
 from stretto_flow.conditions import AGGREGATES
+from stretto_flow.group import run_group
 from stretto_flow.keys import KINDS, FlowKeys
 
 
@@ -29,7 +30,6 @@ def stretto_run_step(scope: Scope) -> StepResult | None:
     if scope.step.agent:
         return None
     from stretto_flow.command import run_command
-    from stretto_flow.group import run_group
     from stretto_flow.question import ask_person
 
     keys = scope.step.read(FlowKeys)

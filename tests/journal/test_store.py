@@ -1,4 +1,5 @@
 import json
+import resource
 import shutil
 import stat
 import threading
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from stretto import Plugins, Run, UsageError, events, hookimpl
-from stretto_journal import Journal, find, journals, restore, resume, resumed
+from stretto_journal import Journal, find, journals, report, restore, resume, resumed
 
 QUESTION = "Which database?\n[A:BLOCKED]"
 
@@ -155,3 +156,35 @@ def test_restored_events_resume_in_another_home_and_folder(scratch, paused, tmp_
     restore(scratch.project(), scratch.events)
     assert go_on(scratch, folder=moved).outcome == "completed"
     assert find(scratch.project()).state().usage.requests == 2
+
+
+def test_format_1_can_be_read_shown_and_resumed(scratch):
+    sample = Journal(Path(__file__).with_name("format-1.jsonl"))
+    assert (sample.summary().state, sample.state().usage.cost_usd) == ("paused", None)
+    assert "Which database?" in report(scratch.project(), sample)
+    restore(scratch.project(), sample.events())
+    assert [one.step for one in go_on(scratch).steps] == ["look", "decide"]
+    assert "It is small." in scratch.model.requests[0].messages[0].text
+
+
+def test_after_a_failed_write_nothing_more_is_appended(scratch):
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    sizes = []
+
+    def fill_the_disk_for_one_write(request):
+        sizes.append(find(scratch.project()).path.stat().st_size + 10)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (sizes[0], usual[1]))
+        return "Done."
+
+    class Space:
+        @hookimpl(tryfirst=True)
+        def stretto_finish(self):
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+    scratch.plugins.append(Space())
+    scratch.model.respond = fill_the_disk_for_one_write
+    finished = scratch.run(agent="architect")
+    assert finished.outcome == "failed" and "could not be written: File too large" in finished.reason
+    assert find(scratch.project()).path.stat().st_size == sizes[0]
+    scratch.model.respond = lambda request: "Done."
+    assert resume(plugins=[scratch.model]).outcome == "completed"

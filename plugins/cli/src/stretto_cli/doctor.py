@@ -46,6 +46,27 @@ class Finding(NamedTuple):
     text: str
 
 
+class Trial(Run):
+    """A run that is never executed, and so stores nothing."""
+
+    def __init__(self, project: Project) -> None:
+        start = events.RunStarted(
+            run="doctor", task="", project=str(project.root), workflow=Workflow(name="", steps=())
+        )
+        super().__init__(project, State(start), start)
+        self._warned: list[str] = []
+
+    def emit(self, event: events.Event) -> None:
+        super().emit(event)
+        if isinstance(event, events.Notice) and event.level == "warning":
+            self._warned.append(event.text)
+
+    def warnings(self) -> Iterator[Finding]:
+        """Those that plugins have given since the last call."""
+        while self._warned:
+            yield Finding("note", self._warned.pop(0))
+
+
 @click.command(cls=RunCommand)
 @click.option("--offline", is_flag=True, help="Send the model no request.")
 @click.pass_obj
@@ -56,13 +77,14 @@ def doctor(plugins: Plugins, /, offline: bool, **options: Any) -> None:
     # Everything else depends on the settings.
     if not _report("settings", lambda: _settings(project)):
         raise SystemExit(1)
-    # A run that is never executed stores nothing.
-    start = events.RunStarted(run="doctor", task="", project=str(project.root), workflow=Workflow(name="", steps=()))
-    with Run(project, State(start), start).scope as scope:
+    trial = Trial(project)
+    with trial.scope as scope:
         sound &= _report("project", lambda: _project(project))
         sound &= _report("workflows", lambda: _workflows(project))
         sound &= _report("commands", lambda: _commands(scope))
+        _report("commands", trial.warnings)
         sound &= _report("model", lambda: _model(scope, offline))
+        _report("model", trial.warnings)
     raise SystemExit(0 if sound else 1)
 
 
@@ -131,7 +153,10 @@ def _commands(scope: Scope) -> Iterator[Finding]:
         raise Failed(f"a trial command failed: {result.output.strip()}")
     chosen = scope.settings.read(CoreSettings).runner
     runner = chosen or ("sandbox" if "sandbox" in scope.plugins.by_name("stretto_runners") else "local")
-    yield Finding("note", "they run unconfined") if runner == "local" else Finding("ok", f"they run in: {runner}")
+    if runner == "local" or (runner == "sandbox" and scope.settings.values.get("sandbox") is False):
+        yield Finding("note", "they run unconfined")
+    else:
+        yield Finding("ok", f"a trial command ran in the runner '{runner}'")
     if not shutil.which("rg"):
         yield Finding("note", "ripgrep (rg) is not on PATH, so searches of a large project are slower")
 

@@ -81,7 +81,14 @@ def _open(parent: Scope, part: Step | Workflow) -> Iterator[Scope]:
             open_conversation(scope)
             yield scope
         for inner in scope.project.parts(step):
-            yield from _open(scope, inner)
+            yield from _open(scope, _briefed(scope, inner) if "parallel" in step.keys else inner)
+
+
+def _briefed(group: Scope, member: Step | Workflow) -> Step | Workflow:
+    """Only flow reads the key `parallel`, so it is installed."""
+    from stretto_flow import briefed
+
+    return briefed(group, member) if isinstance(member, Step) else member
 
 
 def _is_server(scope: Scope, listed: str) -> bool:
@@ -113,6 +120,8 @@ def _entry(name: str, why: str, text: str, source: str) -> tuple[str, str]:
 
 
 def _waits_for(root: Scope, microagent: Microagent) -> str:
+    if "skill" in microagent.keys:
+        return "a skill, read when the agent asks for it"
     watched = [key for trigger in root.plugins.triggers.values() for key in trigger.keys if key in microagent.keys]
     terms = [f"{key} {json.dumps(microagent.keys[key], ensure_ascii=False)}" for key in dict.fromkeys(watched)]
     return "; ".join(terms) or ("another file has the same text" if microagent.always else "to be asked for")

@@ -1,5 +1,6 @@
 """`stretto init`. The explorer can only read: its reply is what gets saved."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -41,7 +42,14 @@ def save_notes(scope: Scope, reply: str) -> FollowUp | None:
 
 def _advice(project: Project) -> str:
     advice = f"Wrote {NOTES}. Every agent will be sent it, so correct what is wrong, and commit it."
-    return advice
+    try:
+        from stretto_checks import propose
+    except ImportError:
+        return advice
+    if project.settings.values.get("checks") or not (commands := propose(project.root)):
+        return advice
+    listed = "".join(f"\n  - {json.dumps(command, ensure_ascii=False)}" for command in commands)
+    return f"{advice}\nSo that no run completes while these fail, add to .stretto/config.yaml:\n\nchecks:{listed}"
 
 
 def _write(project: Project, notes: str) -> bool:

@@ -35,8 +35,8 @@ def stretto_ask(scope: Scope, question: str) -> str | None:
     return scope.root.resource(Keyboard).ask(scope, question)
 
 
-# Last, so that it sees only replies that nothing objects to. Here, a resumed `chat` or `init` goes on as one.
-@hookimpl(trylast=True)
+# Installed, not passed in by the command, so that a resumed `chat` or `init` goes on as one.
+@hookimpl
 def stretto_review(scope: Scope, result: StepResult) -> FollowUp | Question | None:
     if scope.step.keys.get("cli.command") == "chat":
         from stretto_cli.chat import next_message

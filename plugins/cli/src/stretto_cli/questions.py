@@ -48,6 +48,8 @@ class Keyboard:
 
     def read(self) -> str | None:
         with self._turn, self._screen.lent():
+            if self._closed:
+                return None
             self._editor = self._editor or new_editor()
             try:
                 answer = self._editor.read(lambda: self._closed or self._run.cancelled)

@@ -44,8 +44,7 @@ def summary(state: State, end: events.RunFinished, notices: Iterable[events.Noti
         yield from _section("Changed", [Block(name) for name in [*files[:LISTED], *more]])
     if branch := end.details.get("branch"):
         yield from _section("Branch", [Block(branch, verbatim=True)])
-    notes = [Block(f"! {one.text}", "bold yellow") if one.level == "warning" else Block(one.text) for one in notices]
-    yield from _section("Note", notes)
+    yield from _section("Note", [_note(notice) for notice in notices])
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -67,6 +66,13 @@ def _section(title: str, blocks: Sequence[Block]) -> Iterator[Block]:
     if blocks:
         yield Block(title, "bold")
         yield from (block._replace(margin="  ") for block in blocks)
+
+
+def _note(notice: events.Notice) -> Block:
+    if notice.level == "warning":
+        return Block(f"! {notice.text}", "bold yellow")
+    # A single line, such as that nothing changed, is easy to miss. More is a text to read.
+    return Block(notice.text, "" if "\n" in notice.text else "yellow")
 
 
 def _check(command: str, passed: bool) -> Block:

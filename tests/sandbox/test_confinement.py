@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import sys
 import tempfile
@@ -53,6 +54,7 @@ def test_commands_write_to_the_workspace_and_nowhere_else(scratch, mechanism):
 def test_credentials_and_strettos_own_files_are_hidden(scratch, mechanism, monkeypatch):
     names = ".ssh/id .aws/credentials .netrc .npmrc .pypirc .git-credentials .config/gh/hosts.yml .stretto/x named.json"
     files = [scratch.write(f"~/{name}", "private-text\n") for name in names.split()]
+    files.insert(0, scratch.write("~/.config/pip/pip.conf", "index-url = https://me:private-text@example.com\n"))
     monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(files[-1]))
     (scratch.root / "link").symlink_to(files[0])
     plain = scratch.write("~/.config/plain", "plain\n")
@@ -94,6 +96,21 @@ def test_git_can_be_read_without_its_tokens(scratch, mechanism, edit):
     )
     assert (read, other) == (" M a.txt\n+new\nStart\n", "fine\n")
     assert "USER.NAME=KEPT" in config and "EXAMPLE.COM" in config and "PRIVATE-TEXT" not in config
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs Git LFS")
+def test_git_can_compare_lfs_files(scratch, mechanism):
+    scratch.commit()
+    scratch.git("lfs", "install", "--local")
+    scratch.git("lfs", "track", "*.bin")
+    scratch.write("a.bin", "old\n")
+    scratch.commit()
+    assert outputs(scratch, "echo new > a.bin; git status --short") == [" M a.bin\n"]
+
+
+def test_a_link_in_a_project_does_not_move_a_path_that_the_user_opened(scratch, mechanism):
+    (scratch.root / "key").symlink_to(scratch.write("~/.ssh/id", "private-text"))
+    assert outputs(scratch, shout("key"), sandbox_readable=["key"]) == ["(no output)"]
 
 
 def test_in_place_git_and_secrets_are_protected_or_the_run_says_that_they_are_not(scratch, mechanism, in_place):
@@ -194,7 +211,9 @@ def test_the_network_is_on_unless_switched_off(scratch, mechanism):
 
 def test_strettos_process_is_out_of_reach(scratch, mechanism):
     line = f"kill -0 {os.getpid()} 2>/dev/null && echo signalled; head -c 9 /proc/{os.getpid()}/environ 2>/dev/null; :"
-    assert outputs(scratch, line) == ["(no output)"] or "signal your" in warnings(scratch)
+    assert outputs(scratch, f"readlink /proc/$PPID/fd/0; {line}") == ["(no output)"] or "signal your" in warnings(
+        scratch
+    )
 
 
 def test_what_test_suites_need_still_works(scratch, mechanism):
@@ -233,7 +252,7 @@ def test_with_no_mechanism_a_run_that_needs_commands_stops_at_the_start(scratch,
 
 def test_seatbelts_profile_quotes_paths_and_lets_the_deepest_rule_win():
     rules = {Path("/"): Access.READ, Path('/a "b"'): Access.WRITE, Path('/a "b"/.env'): Access.SECRET}
-    lines = seatbelt.profile(Plan(rules, False, Path("/t"), {})).splitlines()
+    lines = seatbelt.profile(Plan(rules, False, Path("/t"), {}, Path("/e"))).splitlines()
     allowed = lines.index(r'(allow file-write* network-outbound (subpath "/a \"b\""))')
     assert allowed < lines.index(r'(deny file-read-data (subpath "/a \"b\"/.env"))')
     assert lines[-1] == seatbelt.LOOPBACK

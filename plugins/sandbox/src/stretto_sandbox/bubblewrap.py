@@ -68,7 +68,7 @@ def _mount(path: Path, granted: Access, plan: Plan) -> list[str]:
         return ["--bind" if granted is Access.WRITE else "--ro-bind", str(path), str(path)]
     if path == TMP:
         return ["--bind", str(plan.temporary), str(path)]
-    return ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", str(plan.copies.get(path, os.devnull)), str(path)]
+    return ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", str(plan.copies.get(path, plan.empty)), str(path)]
 
 
 def _overlay(folder: Path) -> list[str]:

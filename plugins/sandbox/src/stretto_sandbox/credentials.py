@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stretto import Scope
-from stretto_shell import is_secret_name
+from stretto_shell import URL_PASSWORD, is_secret_name
 
 IN_HOME = """
     .ssh .gnupg .aws .azure .kube .docker .oci .netrc .npmrc .yarnrc .yarnrc.yml .pypirc .pgpass .my.cnf .s3cfg .boto
@@ -25,6 +25,8 @@ IN_CONFIG = """
     gh hub glab-cli gcloud git/credentials github-copilot op doctl rclone sops containers/auth.json composer/auth.json
     pypoetry/auth.toml anthropic io.datasette.llm fish environment.d google-chrome chromium BraveSoftware
 """.split()  # noqa: SIM905
+# These name package mirrors, which commands need, so they are hidden only if a mirror has a password.
+MIRRORS = ["~/.pip/pip.conf", "~/.config/pip/pip.conf", "/etc/pip.conf", "~/.config/uv/uv.toml", "~/.condarc"]
 IN_SYSTEM = ["/etc/stretto", "/etc/shadow", "/etc/gshadow", "/etc/ssl/private"]
 
 DEPENDENCIES = {".git", "node_modules", "site-packages", ".venv", "venv", ".tox", ".nox", "__pycache__"}
@@ -48,6 +50,7 @@ def personal(passed: tuple[str, ...]) -> Iterator[str]:
     for home in {str(Path.home()), os.path.expanduser(f"~{os.environ.get('LOGNAME', '')}")}:
         yield from (f"{home}/{name}" for name in IN_HOME)
     yield from (f"{config_home()}/{name}" for name in IN_CONFIG)
+    yield from (path for path in map(os.path.expanduser, MIRRORS) if URL_PASSWORD.search(text_of(path)))
     for name, value in os.environ.items():
         if (is_secret_name(name) or name in ("KUBECONFIG", "NETRC")) and name not in passed and os.path.isfile(value):
             yield os.path.abspath(value)

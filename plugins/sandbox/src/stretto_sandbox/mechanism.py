@@ -18,6 +18,8 @@ class Plan:
     """The run's own folder for temporary files."""
     copies: Mapping[Path, Path]
     """Clean copies of secret files."""
+    empty: Path
+    """A file to stand in for the others, as some tools stop at a settings file that they cannot open."""
     overlay: Path | None = None
     """A folder whose changes are to be thrown away."""
 

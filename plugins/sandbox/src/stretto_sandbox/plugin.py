@@ -13,8 +13,12 @@ if TYPE_CHECKING:
 
 @frozen
 class SandboxSettings:
-    sandbox: bool = setting(True, "Run commands unconfined.", option="--no-sandbox", project=max)
-    network: bool = setting(True, "Keep commands and tools off the network.", option="--no-network", project=min)
+    sandbox: bool = setting(
+        True, "Commands are confined unless this is turned off.", option="--no-sandbox", project=max
+    )
+    network: bool = setting(
+        True, "Commands and tools have the network unless this is turned off.", option="--no-network", project=min
+    )
     sandbox_readable: tuple[str, ...] = setting((), "Hidden paths that commands may read after all.")
     sandbox_writable: tuple[str, ...] = setting((), "Paths outside the workspace that commands may write.")
 

@@ -55,7 +55,7 @@ class Policy:
         # Hiding a tracked file from the workspace would look like a change to it, and git holds its text anyway.
         own = scope.resource(credentials.in_checkout)
         secrets: list[str | Path] = [
-            *filter(os.path.exists, credentials.personal(passed_on(scope))),
+            *(path for path in credentials.personal(passed_on(scope)) if os.access(path, os.R_OK)),
             *(path for path, tracked in own.items() if not (tracked and path.is_relative_to(workspace))),
             *self.git_configs,
             project.home,
@@ -65,7 +65,10 @@ class Policy:
         self.rules |= dict.fromkeys(map(real, secrets), Access.SECRET)
         self.rules |= {project.root: Access.READ, workspace: Access.WRITE, workspace / ".git": Access.READ}
         for paths, granted in ((settings.sandbox_readable, Access.READ), (settings.sandbox_writable, Access.WRITE)):
-            self.rules |= {real(project.root / os.path.expanduser(path)): granted for path in paths}
+            for given in map(os.path.expanduser, paths):
+                # A relative path is the project's, and a link in a cloned repository must not lead it anywhere else.
+                if (path := real(project.root / given)).is_relative_to(project.root) or os.path.isabs(given):
+                    self.rules[path] = granted
 
     def for_commands(self, more: Rules) -> Rules:
         """The rules as of now, with `more`. Only those that make a difference are kept, parents first."""

@@ -9,18 +9,12 @@ from tempfile import TemporaryDirectory, mkdtemp
 from attrs import evolve
 
 from stretto import CoreSettings, Failed, Scope, Step, UsageError
-from stretto_sandbox import gitconfig, throwaway
+from stretto_sandbox import caches, gitconfig, throwaway
 from stretto_sandbox.mechanism import Mechanism, Missing, Plan
 from stretto_sandbox.plugin import SandboxSettings
 from stretto_sandbox.policy import Access, Policy, real
 from stretto_shell import Confinement, KeptShell
 
-# Tools that keep their caches outside XDG_CACHE_HOME, or may have been told to.
-CACHES = """
-    XDG_CACHE_HOME XDG_STATE_HOME PIP_CACHE_DIR UV_CACHE_DIR POETRY_CACHE_DIR npm_config_cache npm_config_devdir
-    pnpm_config_store_dir YARN_CACHE_FOLDER YARN_GLOBAL_FOLDER BUN_INSTALL_CACHE_DIR CARGO_HOME GOCACHE GOMODCACHE
-    GOPATH GRADLE_USER_HOME NUGET_PACKAGES COMPOSER_CACHE_DIR CCACHE_DIR
-""".split()  # noqa: SIM905
 # The keys of steps, and the settings, that hold commands.
 COMMAND_KEYS = ("run", "checks", "setup")
 
@@ -75,10 +69,16 @@ class Sandbox:
         self._scope, self._mechanism, self._policy = scope, scope.resource(_mechanism), scope.resource(Policy)
         # Not in `scope.scratch`, where a command could swap these folders for links to others.
         self._own = real(scope.exits.enter_context(TemporaryDirectory(prefix="stretto-", ignore_cleanup_errors=True)))
-        self._temporary, self._cache = self._own / "tmp", self._own / "cache"
+        self._temporary, cache, self._empty = self._own / "tmp", self._own / "cache", self._own / "empty"
         self._temporary.mkdir()
-        self._cache.mkdir()
-        self._rules = dict.fromkeys((self._temporary, self._cache, scope.scratch), Access.WRITE)
+        self._empty.touch()
+        self._variables = caches.create(cache, self._policy.workspace)
+        self._variables["TMPDIR"] = "/tmp" if self._mechanism.mounts else str(self._temporary)
+        if (self._policy.repository / "lfs").is_dir():
+            # Even `git status` has LFS store the files that it compares.
+            storage = {"GIT_CONFIG_KEY_0": "lfs.storage", "GIT_CONFIG_VALUE_0": str(cache / "lfs")}
+            self._variables |= {"GIT_CONFIG_COUNT": "1", **storage}
+        self._rules = dict.fromkeys((self._temporary, cache, scope.scratch), Access.WRITE)
         self._rules[self._own] = Access.READ
         self._copies = {path: self._own / f"config{number}" for number, path in enumerate(self._policy.git_configs)}
         for path, copy in self._copies.items():
@@ -91,7 +91,8 @@ class Sandbox:
         return self._mechanism.can_overlay(self._policy.workspace)
 
     def _plan(self, more: dict[Path, Access]) -> Plan:
-        return Plan(self._policy.for_commands(self._rules | more), self._policy.network, self._temporary, self._copies)
+        rules = self._policy.for_commands(self._rules | more)
+        return Plan(rules, self._policy.network, self._temporary, self._copies, self._empty)
 
     def confine(self, writable: bool) -> Confinement:
         workspace = self._policy.workspace
@@ -106,10 +107,8 @@ class Sandbox:
         return evolve(self._confinement(plan, copy), release=holder.cleanup)
 
     def _confinement(self, plan: Plan, folder: Path) -> Confinement:
-        variables = {name: str(self._cache / name.lower()) for name in CACHES} | {"TMPDIR": str(self._temporary)}
-        if self._mechanism.mounts:
-            variables["TMPDIR"] = "/tmp"
-        elif self._copies:
+        variables = dict(self._variables)
+        if self._copies and not self._mechanism.mounts:
             path = self._scope.recall("environment", {}).get("PATH") or os.pathsep.join(os.get_exec_path())
             place = Path(mkdtemp(dir=self._own))
             variables |= gitconfig.redirect(self._copies, self._policy.repository, place, folder, path)

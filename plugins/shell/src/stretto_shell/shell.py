@@ -139,6 +139,7 @@ class KeptShell:
 
     def launch(self, command: Command) -> Launch:
         confinement = self._confinement(command.writable)
+        self._scope.exits.callback(confinement.release)
         return Launch(
             confinement.argv(command.line or ":"), self._environment(confinement, command), confinement.folder
         )

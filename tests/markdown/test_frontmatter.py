@@ -25,6 +25,7 @@ MENDED = [
     ("requires:\n  django: >=5", {"requires": {"django": ">=5"}}),
     ("inputs:\n- name: A\n  description: Say: what", {"inputs": [{"name": "A", "description": "Say: what"}]}),
     ("content: x\nhandler: y\ntype: odd\nbroken: [\ntriggers: git", {"triggers": "git"}),
+    ("triggers:\xa0[git,\xa0svn]", {"triggers": ["git", "svn"]}),
     ("description: \nglobs: \ntriggers: []", {}),
     ("# only a comment", {}),
 ]

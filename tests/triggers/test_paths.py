@@ -28,6 +28,7 @@ def firing(scratch, head, paths):
         ("src/", ["src/b.tsx", "src/old/c.ts", "lib/src/d.js"]),
         ("[src/**, '!src/old/**']", ["src/b.tsx"]),
         ("'{*.js,src/*.tsx}'", ["src/b.tsx", "lib/src/d.js"]),
+        ("'[abcdef].t?'", ["a.ts", "src/old/c.ts"]),
         ("**/*", FILES),
     ],
 )

@@ -35,3 +35,19 @@ def test_a_mistake_in_one_entry_is_named_and_leaves_the_others(scratch, lines, m
 def test_an_unreadable_file_is_a_warning(scratch, capsys, text):
     scratch.write(".stretto/agents.yaml", text)
     assert scratch.project().catalog.agent("coder").prompt and "agents.yaml" in capsys.readouterr().err
+
+
+def test_an_unreadable_file_stops_a_run_that_would_get_a_namesake_instead(scratch):
+    scratch.write(".stretto/agents.yaml", "agents:\n- name: coder\n\tallowed_tools: [Read]")
+    with pytest.raises(UsageError, match=r"agents\.yaml:3: not valid YAML"):
+        scratch.run(agent="coder")
+
+
+def test_a_packs_entry_and_its_prompt_file_are_one_agent(scratch, monkeypatch):
+    scratch.write("~/site/gate-1.dist-info/METADATA", "Name: gate\nVersion: 1\n")
+    scratch.write("~/site/gate-1.dist-info/entry_points.txt", "[stretto.packs]\ngate = gate_pack\n")
+    scratch.write("~/site/gate_pack/agents/gate.md", "Guard the gate.")
+    scratch.write("~/site/gate_pack/agents.yaml", "agents: [{name: gate, prompt_file: agents/gate.md, tools: Bash}]")
+    monkeypatch.syspath_prepend(scratch.home / "site")
+    found = scratch.project().catalog.agent("gate")
+    assert (found.prompt, found.tools) == ("Guard the gate.", ("Bash",))

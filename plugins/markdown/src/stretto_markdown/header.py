@@ -13,7 +13,7 @@ from typing import Any
 import frontmatter
 from frontmatter.default_handlers import BaseHandler
 
-from stretto import Project, UsageError, parse_yaml
+from stretto import Project, TooLarge, UsageError, parse_yaml
 
 KEY = r"""["']?([\w.-]+)["']?[ \t]*:"""
 # Prose can open with a rule of dashes too, so a key has to follow: any at once, or a telling one before the next rule.
@@ -54,6 +54,7 @@ class _Handler(BaseHandler):
         self.table: dict[str, Any] | None = None
 
     def load(self, fm: str) -> dict[str, Any]:
+        fm = fm.replace("\xa0", " ")  # As text copied from a web page has.
         self.table = self.parse(fm)
         if self.table is None:
             self.table = parse_yaml(self.mend(fm), self.source, self.line) or {}
@@ -65,9 +66,9 @@ class _Handler(BaseHandler):
         """None unless the text is a mapping that says what it seems to."""
         try:
             table = parse_yaml(text, self.source, self.line)
-        except UsageError as error:
-            if "the limit of" in str(error):
-                raise
+        except TooLarge:
+            raise
+        except UsageError:
             return None
         sound = isinstance(table, dict) and not isinstance(table.get("description"), dict | list)
         return table if sound and not MISREAD.search(text) else None
@@ -94,7 +95,7 @@ class _Handler(BaseHandler):
 
 
 def _dedent(text: str) -> str:
-    text = re.sub(r"(?m)^[ \t\xa0]+", lambda indent: " " * len(indent[0].expandtabs(2)), text)
+    text = re.sub(r"(?m)^[ \t]+", lambda indent: " " * len(indent[0].expandtabs(2)), text)
     first = re.search(r"(?m)^( *)[^\s#]", text)
     return re.sub(f"(?m)^{first[1]}", "", text) if first else text
 

@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 
 import bracex
-from wcmatch import glob
 
 from stretto import Activation, Cue, Microagent, Scope
 from stretto_triggers.keys import TriggerKeys
 
 GLOB = re.compile(r"(?:\\.|\{(?:[^{}]|\{[^{}]*\})*\}|[^,\n])+")
+WILDCARD = re.compile(r"\[.*|\\.|[*?/]")
 SEARCHED_CHARACTERS = 1 << 20
 SEARCH_SECONDS = 1
 
@@ -47,9 +47,11 @@ class Rule:
         keys = microagent.read(TriggerKeys)
         self.microagent, self.contains, self.failed = microagent, keys.contains, False
         globs = [one.strip().strip("\"'") for listed in keys.paths + keys.globs for one in GLOB.findall(listed)]
-        wanted = _rooted(one for one in globs if one and one[0] != "!") or ["/**"]
-        unwanted = _rooted(one[1:] for one in globs if one.startswith("!"))
-        self.matches = glob.compile(wanted, exclude=unwanted, flags=glob.GLOBSTAR | glob.DOTGLOB, limit=0).match
+        self.wanted = _rooted(one for one in globs if one and one[0] != "!") or [Glob("/**")]
+        self.unwanted = _rooted(one[1:] for one in globs if one.startswith("!"))
+
+    def matches(self, path: str) -> bool:
+        return any(one.matches(path) for one in self.wanted) and not any(one.matches(path) for one in self.unwanted)
 
     def found_in(self, scope: Scope, file: Path) -> bool:
         # Unlike `re`, this can give up on a pattern that would never finish.
@@ -69,10 +71,23 @@ class Rule:
         return False
 
 
-def _rooted(globs: Iterable[str]) -> list[str]:
+class Glob:
+    def __init__(self, pattern: str) -> None:
+        self.pattern, self.literal = pattern, max(WILDCARD.split(pattern), key=len)
+
+    def matches(self, path: str) -> bool:
+        # Compiling is slow, and most globs can be ruled out without it.
+        if self.literal not in path:
+            return False
+        from wcmatch import glob
+
+        return glob.globmatch(path, self.pattern, flags=glob.GLOBSTAR | glob.DOTGLOB)
+
+
+def _rooted(globs: Iterable[str]) -> list[Glob]:
     """As in `.gitignore`, a glob without a slash matches at any depth, and one that ends in a slash is a folder."""
     rooted = []
     for one in (expanded for written in globs for expanded in bracex.iexpand(written, keep_escapes=True)):
         start = "/" if "/" in one.rstrip("/") else "/**/"
-        rooted.append(start + one.removeprefix("./").lstrip("/") + ("**" if one.endswith("/") else ""))
+        rooted.append(Glob(start + one.removeprefix("./").lstrip("/") + ("**" if one.endswith("/") else "")))
     return rooted

@@ -1,6 +1,7 @@
 """The agents that an `agents.yaml` lists."""
 
 import os
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,9 @@ def agent_entries(project: Project, place: Place, path: Path) -> list[Entry]:
         listed = structure({"agents": document} if isinstance(document, list) else document, AgentsFile, str(path))
     except UsageError as error:
         warn(str(error))
-        return []
+        # A run that needs one of these must stop, not go on with a namesake that may have other tools.
+        load = partial(_refuse, str(error))
+        return [Entry("agent", name, str(path), load, place.rank) for name in _apparent_names(project, path)]
     entries: dict[str, Entry] = {}
     for data in listed.agents:
         source = locate(data, default=str(path))
@@ -42,6 +45,13 @@ def agent_entries(project: Project, place: Place, path: Path) -> list[Entry]:
             load = partial(_refuse, f"{source}: the agent '{name}' is already defined at {entries[name].source}.")
         entries[name] = Entry("agent", name, source, load, place.rank)
     return list(entries.values())
+
+
+def _apparent_names(project: Project, path: Path) -> set[str]:
+    try:
+        return set(re.findall(r"""\bname:\s*["']?([\w./-]+)""", project.read(path)))
+    except UsageError:
+        return set()
 
 
 def _refuse(message: str) -> Agent:

@@ -36,8 +36,9 @@ def _as_read(schema: dict[str, Any]) -> dict[str, Any]:
         return schema | {"additionalProperties": _as_read(schema["additionalProperties"])}
     if "items" in schema:
         item = _as_read(schema.pop("items"))
-        many = {"type": schema.pop("type"), "items": item}
-        return schema | {"anyOf": [many, item]}
+        is_list = {"type": schema.pop("type")}
+        # Unlike `anyOf`, this lets an editor point at the faulty item.
+        return schema | {"if": is_list, "then": {"items": item}, "else": item}
     return schema
 
 

@@ -46,12 +46,19 @@ def read_text(path: Path) -> str:
 
 def parse_yaml(text: str, source: str, first_line: int = 1) -> Any:
     """Plain data, with `Table` for mappings. Tags are ignored, so a document cannot build objects."""
-    # The parser by itself: `YAML()` searches the disk for plug-ins, which takes longer than a small document.
+    from ruamel.yaml import YAML
     from ruamel.yaml.cyaml import CParser  # type: ignore[attr-defined]
     from ruamel.yaml.error import YAMLError
 
     try:
-        return _Builder(iter(CParser(text).get_event, None), source, first_line).document()
+        try:
+            # The C parser by itself: `YAML()` searches the disk for plug-ins, which takes longer than a small document.
+            return _Builder(iter(CParser(text).get_event, None), source, first_line).document()
+        except YAMLError as error:
+            # It is older than YAML 1.2, and refuses `[mcp:time]` and `{ask: Ship it?}`. The slow parser does not.
+            if not re.search("plain scalar|block scalar|flow", getattr(error, "context", None) or ""):
+                raise
+            return _Builder(YAML(typ="safe", pure=True).parse(text), source, first_line).document()
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{source}:{mark.line + first_line}" if mark else source

@@ -53,6 +53,7 @@ class Plugins:
         self.manager.register(conversation)
         self.hook = self.manager.hook
         self.disabled = {name.strip() for name in os.environ.get("STRETTO_DISABLE", "").split(",")}
+        self._keyed: dict[type, type] = {}
         found = entry_points()
         points = sorted([*found.select(group="stretto"), *found.select(group=PACKS)], key=lambda point: point.name)
         self.installed = [Installed(point, point.name in self.disabled) for point in points]
@@ -152,13 +153,16 @@ class Plugins:
 
     def with_keys(self, base: type[T], owner: type) -> type[T]:
         """A loader's own attrs class for a definition, with the keys that plugins declare for `owner` added."""
+        if base in self._keyed:
+            return self._keyed[base]
         fields = {
             one.name: attrs.field(type=one.type, default=one.default, validator=one.validator, metadata=one.metadata)
             for keys in self.keys
             if keys.owner is owner
             for one in attrs.fields(attrs.resolve_types(keys.fields))
         }
-        return attrs.make_class(base.__name__, fields, bases=(base,), frozen=True, kw_only=True)
+        self._keyed[base] = attrs.make_class(base.__name__, fields, bases=(base,), frozen=True, kw_only=True)
+        return self._keyed[base]
 
     def tool(self, listed: str) -> Tool | Toolset | None:
         """What an entry of an agent's tool list names."""

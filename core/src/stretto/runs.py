@@ -167,7 +167,7 @@ class Run:
             try:
                 details |= finish() or {}
             except Exception as error:
-                outcome, reason = "failed", paragraphs(reason, describe(error))
+                outcome, reason = "failed", _besides(reason, error)
         top = [one for one in self.state.executions.values() if not one.parent]
         steps = tuple(events.StepSummary(one.step, one.result.status if one.result else None) for one in top)
         finished = events.RunFinished(
@@ -179,10 +179,14 @@ class Run:
                 self.state.apply(finished)
                 self.project.plugins.hook.stretto_event(scope=self.scope, event=finished)
             except Exception as error:
-                finished = evolve(finished, outcome="failed", reason=reason or describe(error))
+                finished = evolve(finished, outcome="failed", reason=_besides(reason, error))
             for listener in self.listeners:
                 listener(finished)
         return finished
+
+
+def _besides(reason: str, error: Exception) -> str:
+    return reason if describe(error) in reason else paragraphs(reason, describe(error))
 
 
 def run(

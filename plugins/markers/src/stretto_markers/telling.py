@@ -38,7 +38,7 @@ def explanation(scope: Scope) -> str:
 
 
 def _marker(scope: Scope, status: str) -> str:
-    for name, pattern in patterns(scope).items():
+    for name, pattern in sorted(patterns(scope).items(), key=lambda item: item[0] != status):
         if same(name, status):
             literal = LITERAL.fullmatch(pattern)
             return re.sub(r"\\(.)", r"\1", literal[1]) if literal else "the line that your instructions give for this"

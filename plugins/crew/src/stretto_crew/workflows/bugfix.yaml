@@ -3,6 +3,7 @@ max_iterations: 12
 steps:
   - name: reproduce
     agent: coder
+    defer_checks: true
     instruction: |
       Do not fix anything yet. Find or write the smallest test that fails because of this bug, and run it.
       Report the test's name, the command, and the failure that it shows.

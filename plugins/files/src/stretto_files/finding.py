@@ -40,23 +40,23 @@ def grep(folder: Folder, pattern: str, path: str, glob: str, ignore_case: bool, 
 
 
 def _matching(folder: Folder, pattern: str, path: str) -> Iterator[str]:
-    start = folder.locate(path)
+    """The files under a path that fit a pattern or, if it starts with `!`, that do not."""
+    start, wanted = folder.locate(path), pattern.removeprefix("!")
     base = "" if start == "." else f"{start}/"
-    wanted = pattern.removeprefix("!")
     if wanted.startswith(("/", "~/")) or ".." in wanted.split("/"):
-        wanted, base = f"/{folder.locate(f'{base}{wanted}' if wanted[0] not in '/~' else wanted)}", ""
+        wanted, base = "/" + folder.locate(wanted if wanted[0] in "/~" else base + wanted), ""
+    elif wanted.startswith(base):
+        # Models also write a pattern from the root, whatever path they give.
+        base = ""
     wanted = re.sub(r"^\./", "/", wanted) + "**" * wanted.endswith("/")
     try:
         choices = bracex.expand(wanted, keep_escapes=True, limit=200)
     except bracex.ExpansionLimitException:
         raise ToolError("The pattern's braces have too many combinations. Use fewer.") from None
-    matches = re.compile("|".join(map(translate, choices))).fullmatch
-    # Models write a pattern from the path that they give, or from the root.
-    return (
-        name
-        for name in folder.files(start)
-        if bool(matches(name) or (base and matches(name.removeprefix(base)))) != pattern.startswith("!")
-    )
+    # Web frameworks have folders with names such as [id].
+    choices += [choice.replace("[", r"\[") for choice in choices if "[" in choice]
+    fits = re.compile("|".join(map(translate, choices))).fullmatch
+    return (name for name in folder.files(start) if bool(fits(name.removeprefix(base))) != pattern.startswith("!"))
 
 
 def _rows(folder: Folder, search: Search, name: str, stream: BinaryIO, context: int) -> Iterator[str]:

@@ -27,7 +27,7 @@ class Rules:
                 names.add(pattern.rpartition("/")[2])
         # Few names fit any rule, and one expression finds that out far sooner than trying each rule.
         endings = {name for name in names if name.startswith("*") and "*" not in name[1:]}
-        ending = "|".join(translate_name(name[1:]) for name in endings) or "(?!)"
+        ending = "|".join(["(?!)", *(translate_name(name[1:]) for name in endings)])
         self.concerns = re.compile("|".join([f"[^/]*(?:{ending})", *map(translate_name, names - endings)])).fullmatch
         self._deciders: dict[bool, re.Pattern[str]] = {}
 

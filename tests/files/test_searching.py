@@ -1,0 +1,177 @@
+import os
+import random
+import shutil
+import time
+
+import pytest
+import regex
+
+from stretto import ToolError
+from stretto_files import FileOps, finding, fingerprint, search
+from stretto_files.folder import Folder
+from stretto_files.tree import walk
+from stretto_script.testing import call
+
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(1, 8))]
+RULE_PARTS = r"a,b,x,*,**,*.py,?,[a-c],[!a]*,a*.?,\#1,\[x],y\ ,x  ,[[:upper:]]".split(",")  # noqa: SIM905
+ATOMS = r"\. \( \| \w \b \x61 [ab] [^(] []|] {2} {,1} (?i) (?!a) (a|b) (?:b)".split()  # noqa: SIM905
+
+
+def grep(root, pattern, path=".", glob="", ignore_case=False, context=0):
+    return finding.grep(Folder(root), pattern, path, glob, ignore_case, context)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_files_are_those_that_git_lists(scratch, seed):
+    chance = random.Random(seed)
+    for folder in ("", "a/", "a/b/", "b/", "a/b/a/", "c d/"):
+        for name in ("x", "x.py", "ab.c", "#1", "[x]", "y ", "Z"):
+            scratch.write(folder + name)
+    scratch.git("init", "-q")
+    for _ in range(120):
+        for file in (".gitignore", "a/.gitignore", ".git/info/exclude"):
+            rules = (
+                chance.choice(["", "", "!", "/", "#"])
+                + "/".join(chance.choices(RULE_PARTS, k=chance.choice([1, 1, 2, 3, 4])))
+                + chance.choice(["", "", "/"])
+                for _ in range(4)
+            )
+            scratch.write(file, (chance.choice(["", "\ufeff"]) + chance.choice(["\n", "\r\n"]).join(rules)).encode())
+        listed = scratch.git("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
+        assert sorted(walk(scratch.root, scratch.root)) == sorted(listed)
+
+
+@pytest.mark.skipif(not shutil.which("rg"), reason="needs ripgrep")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_results_are_the_same_with_ripgrep_without_it_and_with_no_shortcut(tmp_path, monkeypatch, seed):
+    chance = random.Random(seed)
+    pieces = [*"abAB İıiKk\u212aſsé.(|-{", "ab", "\n", "\r\n", "\t", "\udce9"]
+    for index in range(30):
+        text = chance.choice(["", "", "\ufeff", "\0", "\udcff\udcfe"]) + "".join(chance.choices(pieces, k=40))
+        (tmp_path / f"-{index} \n").write_bytes(text.encode(errors="surrogateescape"))
+    monkeypatch.setattr(search, "FEW_FILES", 0)
+    compared = 0
+    while compared < 120:
+        pattern = "".join(chance.choices([*"aabbAiksé.^$|*+?() -{}\ufffd", *ATOMS], k=chance.randint(1, 5)))
+        ignore_case = chance.random() < 0.4
+        try:
+            regex.compile(pattern)
+        except regex.error:
+            continue
+        if not search.required_words(pattern, ignore_case):
+            continue
+        compared += 1
+        with_it = grep(tmp_path, pattern, ignore_case=ignore_case)
+        for name, value in (("shutil.which", lambda _: None), ("stretto_files.search.required_words", lambda *_: [])):
+            with monkeypatch.context() as patch:
+                patch.setattr(name, value)
+                assert grep(tmp_path, pattern, ignore_case=ignore_case) == with_it, pattern
+
+
+def test_grep_shows_lines_with_their_context(scratch):
+    scratch.write("src/a.py", b"1\r\nHit\r\n3\r\n4\r\n5\r\nhit\r\n")
+    scratch.write("b.txt", "hit")
+    scratch.write("src/binary.py", b"hit\0")
+    assert grep(scratch.root, "^hit$", glob="*.{py,c}", ignore_case=True, context=1) == (
+        "src/a.py-1-1\nsrc/a.py:2:Hit\nsrc/a.py-3-3\n--\nsrc/a.py-5-5\nsrc/a.py:6:hit"
+    )
+    assert grep(scratch.root, "hit", glob="!*.py") == grep(scratch.root, "hit", "b.txt") == "b.txt:1:hit"
+
+
+def test_a_match_deep_in_a_long_line_is_shown(scratch):
+    scratch.write("a", "x" * 900_000 + "needle" + "y" * 900_000)
+    assert "xneedley" in (found := grep(scratch.root, "needle")) and len(found) < 700
+
+
+@pytest.mark.parametrize(
+    ("pattern", "problem"), [("(a|aa)+$", "too long"), ("(a{9999}){9999}", "too large"), ("f(", "Bad regular")]
+)
+def test_a_bad_pattern_is_an_error_and_never_a_hang(scratch, monkeypatch, pattern, problem):
+    monkeypatch.setattr(search, "LINE_SECONDS", 0.05)
+    scratch.write("a", "a" * 200 + "!")
+    with pytest.raises(ToolError, match=problem):
+        grep(scratch.root, pattern)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "found"),
+    [
+        ("*.py", ".", "a.py src/b.py src/deep/c.py"),
+        ("./*.py", ".", "a.py"),
+        ("src/*.py", ".", "src/b.py"),
+        ("src/**/*.{py,js}", ".", "src/b.py src/deep/c.py src/deep/d.js"),
+        ("deep/*.js", "src", "src/deep/d.js"),
+        ("*/*.py", "src", "src/deep/c.py"),
+        ("src/*.py", "src", "src/b.py"),
+        ("src/deep/", ".", "src/deep/c.py src/deep/d.js"),
+        ("ROOT/src/*.py", ".", "src/b.py"),
+        ("*", "build", "build/e.py"),
+        ("app/[id]/*", ".", "app/[id]/page.tsx"),
+        ("*a" * 50 + "b", ".", ""),
+    ],
+)
+def test_glob(scratch, pattern, path, found):
+    for name in ("a.py", "src/b.py", "src/deep/c.py", "src/deep/d.js", "build/e.py", "app/[id]/page.tsx", "a" * 200):
+        scratch.write(name)
+    scratch.write(".gitignore", "build\n")
+    text = finding.glob(Folder(scratch.root), pattern.replace("ROOT", str(scratch.root)), path)
+    assert text.split() == found.split() if found else text.startswith("No files match")
+
+
+def test_searches_skip_credentials(scratch, monkeypatch):
+    monkeypatch.setenv("HOME", str(scratch.root / "me"))
+    monkeypatch.setenv("STRETTO_HOME", str(scratch.root / "state"))
+    for name in ("me/.ssh/id", "me/.netrc", "state/a", ".env.local", "a/.env", "a/.git/a", "me/notes", ".env.example"):
+        scratch.write(name, "needle")
+    (scratch.root / "link").symlink_to("me/.netrc")
+    everywhere, inside = scratch.use(call("Grep", pattern="needle"), call("Grep", pattern="needle", path="me/.ssh"))
+    assert everywhere.text == ".env.example:1:needle\nme/notes:1:needle" and inside.is_error
+
+
+def test_the_three_searches(scratch):
+    scratch.write("src/alpha.py", "one\n  f(x) = 2\nfx\n")
+    files = FileOps(scratch.root)
+    assert files.search_dir("f(x)") == (
+        '[Found 1 matches for "f(x)" in ./]\n./src/alpha.py (Line 2): f(x) = 2\n[End of matches for "f(x)" in ./]'
+    )
+    assert "\nLine 2: f(x) = 2\n" in files.search_file("f(x)", "src/alpha.py")
+    assert "\nsrc/alpha.py\n" in files.find_file("lph", "src") and "No matches" in files.find_file("src")
+    mistakes = files.search_file("x"), files.search_dir("x", "nowhere"), files.search_dir("")
+    assert all(text.startswith("ERROR: ") for text in mistakes)
+
+
+def test_over_a_hundred_files_asks_for_a_narrower_search(scratch):
+    files = FileOps(scratch.root)
+    for index in range(100):
+        scratch.write(f"f{index}", "needle\n" * 50)
+    found = files.search_dir("needle")
+    assert "[Found 5000 matches" in found and "left out" in found and len(found) < 31_000
+    assert "[Found 100 matches" in files.find_file("f")
+    scratch.write("f100", "needle")
+    assert "More than 100 files" in files.search_dir("needle") and "More than 100 files" in files.find_file("f")
+
+
+def test_the_fingerprint_follows_content_and_not_noise(scratch):
+    scratch.write(".gitignore", "build/\n")
+    file, since = scratch.write("a", "one"), time.time()
+    seen = [fingerprint(scratch.root, since)]
+    for name in ("build/x", "src/__pycache__/x.pyc", ".pytest_cache/x", ".git/index"):
+        scratch.write(name)
+    file.write_text("one")
+    assert fingerprint(scratch.root, since) == seen[0]
+    for change in (
+        lambda: (file.write_text("two"), os.utime(file, (0, 0))),
+        lambda: file.chmod(0o755),
+        lambda: file.rename(scratch.root / "b"),
+        lambda: file.symlink_to("b"),
+        lambda: (scratch.root / "b").unlink(),
+    ):
+        change()
+        seen.append(fingerprint(scratch.root, since))
+    assert len(set(seen)) == len(seen)
+
+
+def test_a_pipe_in_the_place_of_an_ignore_file_is_passed_over(tmp_path):
+    os.mkfifo(tmp_path / ".gitignore")
+    (tmp_path / "a").touch()
+    assert list(walk(tmp_path, tmp_path)) == ["a"]

@@ -1,0 +1,118 @@
+"""A step's connections. The client is asynchronous, so they live on a thread of their own."""
+
+import json
+import logging
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+import anyio
+from anyio.from_thread import BlockingPortal
+from mcp import Client, types
+from mcp.client import Transport
+
+from stretto import Image, Scope, ToolError, ToolResult, ToolSpec, paragraphs
+from stretto_mcp.servers import Server
+from stretto_mcp.transports import transport
+
+CLOSING_SECONDS = 1.5
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+MAX_IMAGE_CHARACTERS = 5_000_000
+
+# Failures reach the user as warnings and error results. Without a handler, they would be printed as tracebacks too.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
+
+
+class Connections:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        portal: Future[BlockingPortal] = Future()
+
+        async def serve() -> None:
+            async with BlockingPortal() as opened:
+                portal.set_result(opened)
+                await opened.sleep_until_stopped()
+
+        self._thread = threading.Thread(target=anyio.run, args=(serve,), daemon=True)
+        self._thread.start()
+        self._portal, self._open = portal.result(), True
+
+    def start(self, server: Server, trusted: bool) -> "Connection":
+        connection = Connection(self._portal, server.timeout)
+        self._portal.start_task_soon(connection.hold, transport(self._scope, server, trusted))
+        # Registered after the transport has opened the step's shell, so that servers end before their sandbox does.
+        self._scope.exits.callback(self._close)
+        return connection
+
+    def _close(self) -> None:
+        if self._open:
+            self._open = False
+            self._portal.start_task_soon(self._portal.stop, True)
+            self._thread.join(CLOSING_SECONDS)
+
+
+class Connection:
+    def __init__(self, portal: BlockingPortal, timeout: float) -> None:
+        self._portal, self._timeout = portal, timeout
+        self._ready: Future[list[ToolSpec]] = Future()
+
+    def tools(self) -> list[ToolSpec]:
+        """Waits for the server to start."""
+        return self._ready.result()
+
+    def caller(self, name: str) -> Callable[[Scope, Mapping[str, Any]], ToolResult]:
+        return lambda scope, arguments: self._portal.call(partial(self._call, name, dict(arguments)))
+
+    async def hold(self, pipes: Transport) -> None:
+        """Connects, and stays connected until it is cancelled."""
+        try:
+            with anyio.fail_after(self._timeout) as starting:
+                async with Client(pipes) as self._client:
+                    specs = await self._list()
+                    starting.deadline = float("inf")
+                    self._ready.set_result(specs)
+                    await anyio.sleep_forever()
+        except BaseException as error:
+            if not self._ready.done():
+                self._ready.set_exception(self._explain(error))
+            raise
+
+    async def _list(self) -> list[ToolSpec]:
+        found = (page := await self._client.list_tools()).tools
+        while page.next_cursor:
+            found = found + (page := await self._client.list_tools(cursor=page.next_cursor)).tools
+        return [ToolSpec(one.name, one.description or "", one.input_schema) for one in found]
+
+    async def _call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        try:
+            with anyio.fail_after(self._timeout):
+                return _result(await self._client.call_tool(name, arguments))
+        except Exception as error:
+            raise ToolError(f"The MCP server failed: {self._explain(error)}") from None
+
+    def _explain(self, error: BaseException) -> ToolError:
+        notes = getattr(error, "__notes__", [])
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, TimeoutError):
+            return ToolError(f"no answer in {self._timeout:g} seconds.")
+        return ToolError(paragraphs(str(error) or type(error).__name__, *notes))
+
+
+def _result(result: types.CallToolResult) -> ToolResult:
+    texts, images = [], []
+    for part in result.content:
+        match part:
+            case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+                texts.append(text)
+            case types.ImageContent() if part.mime_type in IMAGE_TYPES and len(part.data) <= MAX_IMAGE_CHARACTERS:
+                images.append(Image(part.mime_type, part.data))
+            case types.ResourceLink():
+                texts.append(f"{part.name}: {part.uri}")
+            case _:
+                texts.append(f"[{part.type} content that cannot be shown]")
+    if not texts and result.structured_content is not None:
+        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    return ToolResult(paragraphs(*texts), is_error=result.is_error, images=tuple(images))

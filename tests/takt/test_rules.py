@@ -259,3 +259,35 @@ def test_a_return_with_no_caller_is_not_a_success(scratch, called):
 def test_a_call_is_held_to_what_the_workflow_declares(scratch, called, old, new):
     with pytest.raises(UsageError, match=f"Did you mean '{old.strip(':')}'"):
         scratch.run(flow=CALLER.replace(old, new))
+
+
+GATED = """
+    steps:
+      - name: build
+        edit: true
+        report: notes.md
+        quality_gates:
+          - BE TIDY
+          - {type: command, command: 'grep -q second "../{report_dir}/notes.md"', cwd: sub dir, timeout_ms: 60000}
+        rules: [{condition: Built, next: COMPLETE}]
+"""
+
+
+def test_a_command_gate_sees_the_report_and_sends_the_step_back(scratch):
+    scratch.write("sub dir/file")
+    scratch.model.script("first\n[BUILD:1]", "second\n[BUILD:1]")
+    finished = scratch.run(flow=GATED)
+    assert (finished.outcome, finished.usage.requests) == ("completed", 2)
+    assert "BE TIDY" in told(scratch.model.requests[0])
+
+
+def test_a_command_gate_is_not_dropped_with_the_checks_plugin(scratch, monkeypatch):
+    monkeypatch.setenv("STRETTO_DISABLE", "checks")
+    with pytest.raises(UsageError, match="needs the plugin `checks`"):
+        scratch.run(flow=GATED.replace(", timeout_ms: 60000", ""))
+
+
+def test_done_and_fixed_are_two_labels(scratch):
+    scratch.model.script("[A:2]")
+    flow = "steps: [{name: a, rules: [{condition: done, next: COMPLETE}, {condition: fixed, next: ABORT}]}]"
+    assert scratch.run(flow=flow).outcome == "aborted" and "[A:2]" in told(scratch.model.requests[0])

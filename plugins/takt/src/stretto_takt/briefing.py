@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from attrs import evolve
+
 from stretto import Agent, UsageError, fill, paragraphs, prompt, structure
+from stretto_checks import Check, CheckKeys
 from stretto_takt.dialect import Gate, Report, StepFile, WorkflowFile
 from stretto_takt.library import PATH, Library
 
@@ -107,10 +110,7 @@ class Briefing:
     def demands(self, step: StepFile, reports: list[Report], schema: dict[str, Any] | None) -> str:
         """What the step must deliver besides its label."""
         gates = "\n".join(f"- {gate}" for gate in step.quality_gates if isinstance(gate, str))
-        listed = [
-            paragraphs(f"### {one.name}", *(self.facet("output-contracts", x) for x in (one.order, one.format) if x))
-            for one in reports
-        ]
+        listed = [self._contract(report) for report in reports]
         return self.filled(
             paragraphs(
                 gates and prompt(__file__, "gates", gates=gates),
@@ -119,6 +119,11 @@ class Briefing:
                 "" if schema is None else prompt(__file__, "schema", schema=json.dumps(schema, ensure_ascii=False)),
             )
         )
+
+    def _contract(self, report: Report) -> str:
+        order, layout = (name and self.facet("output-contracts", name) for name in (report.order, report.format))
+        # An order says where the report goes, so there {report:NAME} is its path and not its text.
+        return paragraphs(f"### {report.name}", re.sub(r"\{report:([^{}]+)\}", r"{report_dir}/\1", order), layout)
 
     def schema(self, step: StepFile) -> dict[str, Any] | None:
         if not step.structured_output:
@@ -157,9 +162,9 @@ def reports(step: StepFile, where: str) -> list[Report]:
     return found
 
 
-def checks(step: StepFile) -> list[dict[str, Any]]:
-    def check(gate: Gate) -> dict[str, Any]:
-        line = gate.command if gate.cwd == "." else f"cd {shlex.quote(gate.cwd)} || exit\n{gate.command}"
-        return {"run": line} | ({"timeout_seconds": gate.timeout_ms / 1000} if gate.timeout_ms else {})
+def checks(step: StepFile) -> CheckKeys:
+    def check(gate: Gate) -> Check:
+        made = Check(gate.command if gate.cwd == "." else f"cd {shlex.quote(gate.cwd)} || exit\n{gate.command}")
+        return evolve(made, timeout_seconds=gate.timeout_ms / 1000) if gate.timeout_ms else made
 
-    return [check(gate) for gate in step.quality_gates if isinstance(gate, Gate)]
+    return CheckKeys(tuple(check(gate) for gate in step.quality_gates if isinstance(gate, Gate)))

@@ -136,7 +136,11 @@ class StepFile(Providers):
     # The first dialect's own.
     transitions: Tables = ()
     status_rules_prompt: str = ""
-    on_no_status: str | None = None
+    on_no_status: Literal["complete", "continue", "stay"] | None = None
+
+    @property
+    def has_agent(self) -> bool:
+        return self.kind == "agent" and not (self.parallel or self.call)
 
 
 @frozen(kw_only=True)

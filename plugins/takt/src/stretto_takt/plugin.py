@@ -48,7 +48,8 @@ def is_takt(data: Any) -> bool:
     return isinstance(data, dict) and bool(WORKFLOW_SIGNS & data.keys() or signed(data.get("steps")))
 
 
-@hookimpl
+# Last, so that a file in workflows/ beats its older copy in pieces/.
+@hookimpl(trylast=True)
 def stretto_agent_sources(project: Project, kind: Kind) -> Iterator[Entry]:
     for place in places(project) if kind == "workflow" else ():
         for suffix in SUFFIXES if place.folder.name == ".takt" else ():

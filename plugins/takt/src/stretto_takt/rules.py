@@ -77,10 +77,9 @@ def watched(step: Step, following: str, number: int, monitor: Monitor, judge: st
     def detours() -> Iterator[Transition]:
         for transition in step.transitions or [Transition("always", following, step.source)]:
             if transition.next_step == monitor.cycle[0]:
-                first, *tests = (
-                    (match.groups()) if (match := WHEN.fullmatch(transition.condition)) else [transition.condition]
-                )
-                condition = _joined("" if first == "always" else first or "", *tests, f"run.looping.{number}")
+                match = WHEN.fullmatch(transition.condition)
+                first, tests = (match[1] or "", [match[2]]) if match else (transition.condition, [])
+                condition = _joined("" if first == "always" else first, *tests, f"run.looping.{number}")
                 yield Transition(condition, judge, transition.source)
             yield transition
 

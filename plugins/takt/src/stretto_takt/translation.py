@@ -26,23 +26,17 @@ from stretto import (
     unstructure,
     warn,
 )
+from stretto_checks import CheckKeys
 from stretto_flow import MAX_DEPTH, MAX_STEPS, FlowKeys
 from stretto_markers import AgentKeys, StepKeys
-from stretto_takt import briefing, dialect, fragments, permissions, rules
+from stretto_takt import briefing, dialect, fragments, permissions, placement, rules
 from stretto_takt.dialect import LoopMonitor, StepFile, WorkflowFile
-from stretto_takt.expressions import references
 from stretto_takt.extras import Extras, Monitor, extras
 from stretto_takt.library import Library
 from stretto_takt.plugin import KEY, SUFFIXES, is_takt
 
 UNLIMITED = 1_000_000
-# What a step that has no agent would otherwise drop without a word.
-AGENT_KEYS = (
-    "persona", "agent", "policy", "knowledge", "instruction", "edit", "permission_mode", "required_permission_mode",
-    "allowed_tools", "capabilities", "mcp_servers", "provider_options", "provider", "model", "pass_previous_response",
-    "session", "report", "output_contracts", "quality_gates", "structured_output",
-)  # fmt: skip
-INHERITED = AGENT_KEYS[:-4]
+NO_EXTRAS = Extras()
 
 
 class Load:
@@ -108,7 +102,7 @@ class Translator:
             initial_step=file.initial_step,
             max_iterations=file.max_steps if isinstance(file.max_steps, int) else UNLIMITED,
         )
-        _check_references(self.load.project, workflow)
+        placement.check_references(self.load.project, workflow)
         return workflow
 
     def with_monitors(self, steps: list[Step], tables: list[Any]) -> list[Step]:
@@ -134,7 +128,7 @@ class Translator:
             steps[-1] = evolve(steps[-1], transitions=(Transition("always", COMPLETE),))
         return [*steps, *judges]
 
-    def step(self, data: Any, extra: Extras | None = None, where: str = "", group: StepFile | None = None) -> Step:
+    def step(self, data: Any, extra: Extras = NO_EXTRAS, where: str = "", group: StepFile | None = None) -> Step:
         where = locate(data, default=where or str(self.path))
         with _at(where):
             self.load.steps += 1
@@ -142,54 +136,50 @@ class Translator:
                 raise UsageError(f"more than the limit of {MAX_STEPS:,} steps.")
             data = fragments.expand(self.library, data, self.path.parent)
             given = dialect.read(data, StepFile, where, self.load.tuning)
-            given, member_rules = _split_rules(_inheriting(given, group) if group else given)
-            found = rules.routes(given.rules, where)
-            if group:
-                found = [route for route in found if not route.rule.interactive_only]
+            given, member_rules = _split_rules(placement.inheriting(given, group) if group else given)
+            found = [one for one in rules.routes(given.rules, where) if not (group and one.rule.interactive_only)]
+            placement.check_step(given, found, member=group is not None)
+            extra = evolve(
+                extra,
+                delay=given.delay_before_ms / 1000,
+                questions=tuple(route.label for route in found if route.rule.requires_user_input),
+                returns={route.condition: route.rule.returns for route in found if route.rule.returns},
+                context=tuple(str(one.get("as")) for one in given.system_inputs),
+            )
+            markers = StepKeys(given.on_no_status, statuses=tuple(rules.tags(given.name, found)) if group else ())
             step = Step(
                 name=given.name,
                 description=given.description,
                 source=where,
+                keys={**unstructure(markers), KEY: unstructure(extra)},
                 pass_previous_response=given.pass_previous_response,
                 fresh_conversation=given.session == "refresh",
                 transitions=() if group else tuple(self.transitions(given, found, where)),
             )
-            extra = evolve(
-                extra or Extras(),
-                delay=given.delay_before_ms / 1000,
-                questions=tuple(route.label for route in found if route.rule.requires_user_input),
-                returns={route.condition: route.rule.returns for route in found if route.rule.returns},
-            )
-            markers = StepKeys(statuses=tuple(rules.tags(given.name, found)) if group else ())
-            if given.parallel:
-                if group:
-                    raise UsageError("TAKT's parallel steps cannot nest.")
-                keys = self.group(given, found, member_rules, where)
-            elif given.call or given.kind != "agent":
-                keys = self.without_agent(given, found)
-                extra = evolve(extra, context=tuple(str(one.get("as")) for one in given.system_inputs))
-            else:
-                reports, schema = briefing.reports(given, where), self.briefing.schema(given)
-                tagged = rules.tags(given.name, found)
-                extra = evolve(
-                    extra,
-                    reports=tuple(report.name for report in reports),
-                    schema=schema,
-                    attended_tags=rules.appendices(found, tagged, attended=True),
-                )
-                closing = paragraphs(
-                    "{takt:attended_tags}" if extra.attended_tags else "",
-                    rules.appendices(found, tagged, attended=False),
-                    given.status_rules_prompt,
-                    self.briefing.demands(given, reports, schema),
-                )
-                markers = evolve(markers, status_rules_prompt=closing)
-                step = evolve(step, agent=self.agent(given, tagged), instruction=self.briefing.instruction(given))
-                keys = {"checks": checks} if (checks := briefing.checks(given)) else {}
-            keys |= {"on_no_status": given.on_no_status} if given.on_no_status else {}
-            step = evolve(step, keys={**keys, **unstructure(markers), KEY: unstructure(extra)})
-            _check_routes(given, found, step, member=group is not None)
-            return step
+            if given.has_agent:
+                return self.with_agent(step, given, found)
+            if given.kind == "system":
+                return evolve(step, keys={**step.keys, "takt_system": True})
+            flow = self.group(given, found, member_rules, where) if given.parallel else self.call(given, found)
+            return evolve(step, keys={**step.keys, **unstructure(flow)})
+
+    def with_agent(self, step: Step, given: StepFile, found: list[rules.Route]) -> Step:
+        reports, schema = briefing.reports(given, step.source), self.briefing.schema(given)
+        tagged, checks = rules.tags(given.name, found), briefing.checks(given)
+        if checks.checks and not any(keys.fields is CheckKeys for keys in self.load.project.plugins.keys):
+            raise UsageError("quality_gates has a command, which needs the plugin `checks`.")
+        attended_tags = rules.appendices(found, tagged, attended=True)
+        closing = paragraphs(
+            attended_tags and "{takt:attended_tags}",
+            rules.appendices(found, tagged, attended=False),
+            given.status_rules_prompt,
+            self.briefing.demands(given, reports, schema),
+        )
+        extra = evolve(
+            extras(step), reports=tuple(one.name for one in reports), schema=schema, attended_tags=attended_tags
+        )
+        keys = {**step.keys, **unstructure(checks), "status_rules_prompt": closing, KEY: unstructure(extra)}
+        return evolve(step, agent=self.agent(given, tagged), instruction=self.briefing.instruction(given), keys=keys)
 
     def transitions(self, given: StepFile, found: list[rules.Route], where: str) -> Iterator[Transition]:
         for table in given.transitions:
@@ -222,7 +212,7 @@ class Translator:
             model=model or (usual.model if usual else None),
         )
 
-    def group(self, given: StepFile, found: list[rules.Route], member_rules: dict[str, Any], where: str) -> Any:
+    def group(self, given: StepFile, found: list[rules.Route], member_rules: dict[str, Any], where: str) -> FlowKeys:
         tables = list(given.parallel)
         if isinstance(tables[0], dict) and tables[0].keys() & {"fixed", "pool"}:
             tables = list(dialect.read(tables[0], dialect.Members, where, self.load.tuning).fixed)
@@ -237,21 +227,15 @@ class Translator:
         for route in found:
             if route.label and offered and route.label.casefold() not in offered:
                 raise UsageError(f"{route.source}: no judge is called to decide '{route.label}'. Use all() or any().")
-        return unstructure(FlowKeys(parallel=tuple(members), concurrency=given.concurrency, edit_in_turn=True))
+        return FlowKeys(parallel=tuple(members), concurrency=given.concurrency, edit_in_turn=True)
 
-    def without_agent(self, given: StepFile, found: list[rules.Route]) -> Any:
-        if given.kind == "system":
-            for kind in sorted({str(one.get("type")) for one in given.system_inputs} - {"task_context"}):
-                raise UsageError(f"system_inputs: `{kind}` is not supported; only task_context is.")
-            for route in (route for route in found if route.label):
-                raise UsageError(f"{route.source}: a system step has no agent to choose '{route.label}'.")
-            return {"takt_system": True}
+    def call(self, given: StepFile, found: list[rules.Route]) -> FlowKeys:
         if self.depth >= MAX_DEPTH:
             raise UsageError(f"calling '{given.call}' nests workflows deeper than the limit of {MAX_DEPTH}.")
         patterns = [f"{folder}/{{}}{suffix}" for folder in ("workflows", "pieces") for suffix in SUFFIXES]
         path = self.library.require("workflow", given.call, self.path.parent, *patterns)
         if not is_takt(self.load.project.catalog.document(path)) and not (given.args or given.vars):
-            return unstructure(FlowKeys(call=self.load.project.catalog.workflow(str(path))))
+            return FlowKeys(call=self.load.project.catalog.workflow(str(path)))
         called = Translator(self.load, path, self, given)
         workflow = called.workflow()
         returned = [label for step in workflow.steps for label in extras(step).returns.values()]
@@ -259,18 +243,7 @@ class Translator:
         for route in found:
             if route.label and route.label.casefold() not in map(str.casefold, endings):
                 raise UsageError(f"{route.source}: {unknown(f'ending of {workflow.name}:', route.label, endings)}")
-        return unstructure(FlowKeys(call=workflow))
-
-
-def _written(given: StepFile, keys: tuple[str, ...]) -> list[str]:
-    blank = StepFile(name="")
-    return [key for key in keys if getattr(given, key) != getattr(blank, key)]
-
-
-def _inheriting(member: StepFile, group: StepFile) -> StepFile:
-    """What a group says about agents holds for each member that does not say otherwise."""
-    taken = set() if member.call else set(_written(group, INHERITED)) - set(_written(member, INHERITED))
-    return evolve(member, **{key: getattr(group, key) for key in taken})
+        return FlowKeys(call=workflow)
 
 
 def _split_rules(given: StepFile) -> tuple[StepFile, dict[str, Any]]:
@@ -279,30 +252,3 @@ def _split_rules(given: StepFile) -> tuple[StepFile, dict[str, Any]]:
         return given, {}
     own = structure(given.rules[0]["self"], tuple[Any, ...], "rules")
     return evolve(given, rules=own), structure(given.rules[0].get("parallel") or {}, dict[str, Any], "rules")
-
-
-def _check_routes(given: StepFile, found: list[rules.Route], step: Step, member: bool) -> None:
-    """Refuses the keys that would have no effect where they stand."""
-    misplaced = () if step.agent else AGENT_KEYS[len(INHERITED) :] if given.parallel else AGENT_KEYS
-    misplaced += ("args", "vars") * (not given.call) + ("system_inputs",) * (given.kind != "system")
-    misplaced += ("call",) * bool(given.parallel or given.kind == "system") + ("transitions",) * member
-    for key in _written(given, misplaced):
-        raise UsageError(f"`{key}` has no effect on this kind of step. Move it to a step that it applies to.")
-    for route in found:
-        if route.rule.requires_user_input and not (step.agent and route.label):
-            raise UsageError(f"{route.source}: requires_user_input needs a label that an agent chooses.")
-        if member and (route.rule.returns or not route.label or route.expression):
-            raise UsageError(f"{route.source}: a member of parallel takes only labels, with no when or return.")
-
-
-def _check_references(project: Project, workflow: Workflow) -> None:
-    steps = [part for step in workflow.steps for part in (step, *project.parts(step)) if isinstance(part, Step)]
-    sources = {
-        "structured": [step.name for step in steps if extras(step).schema is not None],
-        "context": [step.name for step in steps if extras(step).context],
-    }
-    for _, transition in workflow.routes():
-        match = rules.WHEN.fullmatch(transition.condition)
-        for root, *path in references(match[2] if match else ""):
-            if root in sources and (name := "".join(path[:1])) not in sources[root]:
-                raise UsageError(f"{transition.source}: {unknown(f'step with {root} output', name, sources[root])}")

@@ -1,0 +1,66 @@
+"""Sees that each key and rule stands where it has an effect, so that none is dropped without a word."""
+
+from attrs import evolve
+
+from stretto import Project, Step, UsageError, Workflow, unknown
+from stretto_takt import rules
+from stretto_takt.dialect import StepFile
+from stretto_takt.expressions import references
+from stretto_takt.extras import extras
+
+INHERITED = (
+    "persona", "agent", "policy", "knowledge", "instruction", "edit", "permission_mode", "required_permission_mode",
+    "allowed_tools", "capabilities", "mcp_servers", "provider_options", "provider", "model", "pass_previous_response",
+    "session",
+)  # fmt: skip
+DELIVERED = ("report", "output_contracts", "quality_gates", "structured_output", "status_rules_prompt")
+
+
+def _written(given: StepFile, keys: tuple[str, ...]) -> list[str]:
+    blank = StepFile(name="")
+    return [key for key in keys if getattr(given, key) != getattr(blank, key)]
+
+
+def inheriting(member: StepFile, group: StepFile) -> StepFile:
+    """What a group says about agents holds for each member that does not say otherwise."""
+    taken = set() if member.call else set(_written(group, INHERITED)) - set(_written(member, INHERITED))
+    return evolve(member, **{key: getattr(group, key) for key in taken})
+
+
+def check_step(given: StepFile, found: list[rules.Route], member: bool) -> None:
+    system = given.kind == "system"
+    misplaced = {
+        INHERITED: not (given.has_agent or given.parallel),
+        DELIVERED: not given.has_agent,
+        ("args", "vars"): not given.call,
+        ("call",): system or given.parallel,
+        ("parallel",): system,
+        ("system_inputs",): not system,
+        ("transitions",): member,
+    }
+    for key in _written(given, tuple(key for keys, wrong in misplaced.items() if wrong for key in keys)):
+        raise UsageError(f"`{key}` has no effect on this kind of step. Move it to a step that it applies to.")
+    if member and given.parallel:
+        raise UsageError("TAKT's parallel steps cannot nest.")
+    for kind in sorted({str(one.get("type")) for one in given.system_inputs} - {"task_context"}):
+        raise UsageError(f"system_inputs: `{kind}` is not supported; only task_context is.")
+    for route in found:
+        if system and route.label:
+            raise UsageError(f"{route.source}: a system step has no agent to choose '{route.label}'.")
+        if route.rule.requires_user_input and not (given.has_agent and route.label):
+            raise UsageError(f"{route.source}: requires_user_input needs a label that an agent chooses.")
+        if member and (route.rule.returns or not route.label or route.expression):
+            raise UsageError(f"{route.source}: a member of parallel takes only labels, with no when or return.")
+
+
+def check_references(project: Project, workflow: Workflow) -> None:
+    steps = [part for step in workflow.steps for part in (step, *project.parts(step)) if isinstance(part, Step)]
+    sources = {
+        "structured": [step.name for step in steps if extras(step).schema is not None],
+        "context": [step.name for step in steps if extras(step).context],
+    }
+    for _, transition in workflow.routes():
+        match = rules.WHEN.fullmatch(transition.condition)
+        for root, *path in references(match[2] if match else ""):
+            if root in sources and (name := "".join(path[:1])) not in sources[root]:
+                raise UsageError(f"{transition.source}: {unknown(f'step with {root} output', name, sources[root])}")

@@ -57,7 +57,7 @@ def tools(library: Library, step: StepFile, chosen: Options, usual: tuple[str, .
     listed = next(
         (tool_names(structure(one, tuple[str, ...], "allowed_tools")) for one in lists if one is not None), None
     )
-    edit = _may_edit(step, listed is None, usual is None)
+    edit = _may_edit(step, listed is None)
     wanted = [*((READING if usual is None or edit is False else usual) if listed is None else listed)]
     wanted += EDITING if edit else ()
     known = {name.lower(): name for name in project.plugins.tools}
@@ -76,7 +76,7 @@ def tools(library: Library, step: StepFile, chosen: Options, usual: tuple[str, .
     return tuple(dict.fromkeys([*names, *(f"mcp:{server}" for server in step.mcp_servers)]))
 
 
-def _may_edit(step: StepFile, unlisted: bool, unknown_persona: bool) -> bool | None:
+def _may_edit(step: StepFile, unlisted: bool) -> bool | None:
     """None leaves it to the list of tools."""
     if step.edit is False or step.permission_mode in READ_ONLY:
         return False
@@ -84,7 +84,7 @@ def _may_edit(step: StepFile, unlisted: bool, unknown_persona: bool) -> bool | N
         return step.edit
     if mode := step.required_permission_mode or step.permission_mode:
         return mode not in READ_ONLY
-    return unknown_persona or None
+    return None
 
 
 def model(project: Project, given: Providers) -> str | None:

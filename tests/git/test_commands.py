@@ -1,0 +1,77 @@
+import subprocess
+import sys
+
+BLOCKED = "[CODER:BLOCKED]"
+
+
+def test_diff_prints_a_patch_that_git_can_apply(repo):
+    repo.work(r"printf 'a\r\n\xff\0' > binary; printf 'a\r\n\xff\n' > latin; mv a.txt b.txt")
+    patch = subprocess.check_output([sys.executable, "-m", "stretto", "diff"], cwd=repo.root)
+    subprocess.run(["git", "apply", "--whitespace=nowarn"], input=patch, cwd=repo.root, check=True)
+    assert [(repo.root / name).read_bytes() for name in ("binary", "latin")] == [b"a\r\n\xff\0", b"a\r\n\xff\n"]
+    assert not (repo.root / "a.txt").exists()
+
+
+def test_apply_merges_only_the_runs_own_change_and_leaves_the_index(repo):
+    repo.write("undone.txt")
+    repo.work("sed -i.old 's/^line 0/theirs/' a.txt; rm a.txt.old; mkdir new; touch new/b.txt")
+    (repo.root / "undone.txt").unlink()
+    repo.write("a.txt", (repo.root / "a.txt").read_text().replace("line 19", "ours"))
+    index = repo.state()[1]
+    assert repo.stretto("apply").returncode == 0
+    text = (repo.root / "a.txt").read_text()
+    assert text.startswith("theirs\n") and text.endswith("ours\n") and (repo.root / "new/b.txt").exists()
+    assert not (repo.root / "undone.txt").exists() and repo.state()[1] == index
+    assert "already" in repo.stretto("apply").stdout
+
+
+def test_apply_changes_nothing_on_a_conflict_or_over_an_ignored_file(repo):
+    conflicting = repo.work("echo theirs > a.txt; touch b.txt").run
+    in_the_way = repo.work("rm .gitignore; echo theirs > ignored.txt").run
+    repo.write("a.txt", "ours\n")
+    repo.write("ignored.txt", "precious\n")
+    before = repo.state()
+    for run, named in ((conflicting, "a.txt"), (in_the_way, "ignored.txt")):
+        done = repo.stretto("apply", run)
+        assert done.returncode == 1 and named in done.stderr and repo.state() == before
+
+
+def test_apply_needs_force_for_an_unfinished_run_and_takes_what_a_killed_one_left(repo):
+    run = repo.work("touch b.txt", BLOCKED).run
+    done = repo.stretto("apply")
+    assert done.returncode == 2 and "--force" in done.stderr and not (repo.root / "b.txt").exists()
+    journal = repo.home / f".stretto/journals/{run}.jsonl"
+    journal.write_bytes(journal.read_bytes()[:-10])
+    (repo.folder / "c.txt").touch()
+    assert repo.stretto("apply", "--force").returncode == 0
+    assert (repo.root / "b.txt").exists() and (repo.root / "c.txt").exists()
+
+
+def test_a_run_in_place_has_a_diff_and_nothing_to_apply(repo):
+    repo.work("echo new > b.txt", in_place=True)
+    assert "+new" in repo.stretto("diff").stdout and "in place" in repo.stretto("apply").stderr
+
+
+def test_a_deleted_branch_is_named(repo):
+    branch = repo.work("touch b.txt").details["branch"]
+    repo.git("branch", "-qD", branch)
+    assert branch in repo.stretto("apply").stderr
+    assert repo.stretto("clean").returncode == 0 and not repo.folder.exists()
+
+
+def test_clean_keeps_branches_resumable_runs_and_files_that_no_commit_holds(repo):
+    repo.write("node_modules/a/index.js")
+    runs = [
+        (repo.work(command, end), repo.folder)
+        for command, end in [
+            ("mkdir -p .mypy_cache/x empty a/__pycache__; touch b.txt .mypy_cache/x/y a/__pycache__/y", "Done."),
+            ("mkdir ignored-result; touch ignored-result/x; chmod a-w ignored-result", "Done."),
+            ("touch b.txt", BLOCKED),
+        ]
+    ]
+    done = repo.stretto("clean")
+    assert [folder.exists() for _, folder in runs] == [False, True, True] and "ignored-result" in done.stdout
+    assert repo.stretto("clean", "--force").returncode == 0
+    assert [folder.exists() for _, folder in runs] == [False, False, True]
+    assert len(repo.git("worktree", "list").splitlines()) == 2 and len(repo.git("branch").splitlines()) == 4
+    assert repo.stretto("apply", runs[0][0].run).returncode == 0 and (repo.root / "b.txt").exists()

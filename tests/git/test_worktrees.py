@@ -1,0 +1,285 @@
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import stretto
+from stretto import Plugins, Run, ToolResult, UsageError, events
+from stretto_git import Conflict, capture, merge, repository
+from stretto_script.testing import call
+
+DONE, BLOCKED = "[CODER:DONE]", "Which one?\n[CODER:BLOCKED]"
+KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nabc\n"
+
+
+def write(path):
+    return call("Write", file_path=path, content="")
+
+
+def test_a_run_starts_from_the_files_as_they_are_and_leaves_them_alone(repo):
+    repo.write("a.txt", "stashed\n")
+    repo.git("stash", "-q")
+    repo.write("a.txt", "staged\n")
+    repo.git("add", "a.txt")
+    repo.write("a.txt", "unstaged\n")
+    repo.write("new file\n日本.txt", "untracked\n")
+    repo.write("ignored.txt")
+    before = repo.state()
+    finished = repo.work("cat a.txt new*; echo made > b.txt")
+    assert repo.output == "unstaged\nuntracked" and repo.state() == before
+    assert repo.files() == [".gitignore", "a.txt", "b.txt", "new file\n日本.txt"]
+    assert finished.details["changed_files"] == ["b.txt"] and "your uncommitted work" in repo.notices
+    assert finished.details["branch"].startswith("stretto/do-the-work-") and repo.home in repo.folder.parents
+
+
+def test_each_step_that_changed_something_is_a_commit(repo):
+    flow = """
+        steps:
+          - {name: one, run: echo 1 > one}
+          - {name: idle, run: "true"}
+          - {name: group, parallel: [{name: two, agent: coder}]}
+    """
+    repo.model.script(write("two"), DONE)
+    branch = repo.run("Count", flow=flow).details["branch"]
+    assert repo.git("log", "--format=%s", f"main..{branch}").splitlines() == ["two: Count", "one: Count"]
+    assert "uncommitted" not in repo.notices
+    repo.git("switch", "-q", branch)
+
+
+@pytest.mark.parametrize("end", [BLOCKED, stretto.ProviderError("no"), stretto.Interrupted("stop")])
+def test_every_outcome_commits_the_work_so_far(repo, end):
+    assert repo.work("touch b.txt", end).outcome != "completed"
+    assert "b.txt" in repo.files()
+
+
+def test_a_run_that_changes_nothing_says_so(repo):
+    assert repo.work("true").details["changed_files"] == [] and "Nothing changed" in repo.notices
+
+
+def test_every_kind_of_change_reaches_the_branch(repo):
+    for path in ("folder/x", "linked/x", "plain", "gone"):
+        repo.write(path, "x\n")
+    repo.commit()
+    repo.work(
+        "rm -r gone folder plain; touch folder; mkdir plain; touch plain/x; mv linked real; ln -s real linked;"
+        "echo y > real/x; chmod +x a.txt; git init -q inner; touch inner/x ./-n ':(top)x' $'\\xff'; mkfifo pipe;"
+        "mkdir -p __pycache__ .stretto/reports/r; touch __pycache__/x.pyc .stretto/reports/r/plan.md"
+    )
+    listed = repo.git("ls-tree", "-r", "--format=%(objectmode) %(path)", repo.finished.details["branch"]).splitlines()
+    assert listed == [
+        *("100644 -n", "100644 .gitignore", "100644 :(top)x", "100755 a.txt", "100644 folder", "100644 inner/x"),
+        *("120000 linked", "100644 plain/x", "100644 real/x", '100644 "\\377"'),
+    ]
+    assert repo.stretto("apply").returncode == 0 and (repo.root / "linked").is_symlink()
+
+
+def test_secrets_stay_off_the_branch_and_are_named(repo):
+    for path, text in {".env": "A=1", "sub/.env.local": "A=1", "deploy": KEY, "tls.pem": f"cert\n{KEY}"}.items():
+        repo.write(path, text)
+    for path, text in {".env.example": "A=", "ca.pem": "cert", "test_keys.py": f"KEY = '''{KEY}'''"}.items():
+        repo.write(path, text)
+    repo.work("echo B=2 > .env.production")
+    assert repo.files() == [".env.example", ".gitignore", "a.txt", "ca.pem", "test_keys.py"]
+    assert all(name in repo.notices for name in (".env,", "sub/.env.local", "deploy", "tls.pem", ".env.production"))
+
+
+def test_copied_files_are_never_committed(repo):
+    repo.write("ignored [1].ini", "local\n")
+    repo.write("ignored-data/set.csv", "rows\n")
+    repo.work("cat ignored*.ini ignored-data/*; echo '!ignored*' > .gitignore", copy_files=["*.ini", "ignored-data/"])
+    assert repo.output == "local\nrows" and repo.files() == [".gitignore", "a.txt"]
+
+
+def test_a_repository_with_no_commit_and_no_identity_works(folder):
+    folder.git("init", "-q")
+    folder.git("config", "user.useConfigOnly", "true")
+    folder.git("config", "commit.gpgSign", "true")
+    folder.write("a.txt", "mine\n")
+    assert folder.work("touch b.txt").details["changed_files"] == ["b.txt"]
+    assert folder.files() == ["a.txt", "b.txt"]
+    assert folder.stretto("apply").returncode == 0 and (folder.root / "b.txt").exists()
+    assert not (folder.root / ".git/index").exists()
+
+
+def test_a_checkout_that_is_itself_a_worktree_in_the_middle_of_a_merge_works(repo):
+    repo.git("worktree", "add", "-q", "-b", "side", side := repo.root.with_name("side"))
+    repo.write("a.txt", "main\n")
+    repo.commit()
+    repo.root = side
+    repo.write("a.txt", "side\n")
+    repo.git("commit", "-qam", "Side")
+    with pytest.raises(subprocess.CalledProcessError):
+        repo.git("merge", "-q", "main")
+    assert repo.work("cat a.txt").outcome == "completed" and "<<<<<<<" in repo.output
+
+
+def test_a_home_inside_the_project_stays_off_the_branch(repo, monkeypatch):
+    monkeypatch.setenv("STRETTO_HOME", str(repo.root / "state"))
+    repo.work("true")
+    repo.work("true")
+    assert repo.files() == [".gitignore", "a.txt"]
+
+
+def test_a_branch_named_stretto_and_gits_own_variables_do_no_harm(repo, monkeypatch):
+    repo.git("branch", "stretto")
+    before = repo.state()
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_INDEX_FILE", str(repo.root / ".git/index"))
+        repo.work("touch b.txt")
+    assert "b.txt" in repo.files() and repo.state() == before
+
+
+def test_a_broken_repository_is_refused_with_the_way_round(folder):
+    (folder.root / ".git").mkdir()
+    with pytest.raises(UsageError, match="--in-place"):
+        folder.run(agent="coder")
+    assert folder.work("touch b.txt", in_place=True).outcome == "completed"
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_git_runs_nothing_that_the_agent_can_write(repo, in_place):
+    ran = repo.home / "ran"
+    repo.git("config", "core.hooksPath", "hooks")
+    for key in ("core.fsmonitor", "filter.a=b.clean", "filter.a=b.smudge", "diff.d.textconv", "diff.external"):
+        repo.git("config", key, "./tool")
+    repo.git("config", "filter.a=b.required", "true")
+    finished = repo.work(
+        f"printf '#!/bin/sh\\ntouch {ran}; cat' > tool; chmod +x tool; mkdir hooks;"
+        "for name in pre-commit post-commit post-index-change reference-transaction; do cp tool hooks/$name; done;"
+        "echo '* filter=a=b diff=d' > .gitattributes; echo more >> a.txt",
+        in_place=in_place,
+    )
+    assert "a.txt" in finished.details["changed_files"]
+    assert repo.stretto("diff").returncode == 0
+    assert in_place or repo.stretto("apply").returncode == 0
+    assert not ran.exists()
+
+
+def test_resuming_clears_stale_locks_and_does_not_follow_the_worktrees_git_file(repo):
+    finished = repo.work("touch b.txt", BLOCKED)
+    for lock in (f"worktrees/{finished.run}/index.lock", f"refs/heads/{finished.details['branch']}.lock"):
+        repo.write(f".git/{lock}")
+    (repo.folder / ".git").write_text("gitdir: nowhere\n")
+    repo.model.script(write("c.txt"), DONE)
+    assert repo.resume("That one").details["changed_files"] == ["b.txt", "c.txt"]
+
+
+class Died(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("after", [False, True])
+def test_a_run_that_dies_at_any_git_call_resumes_to_the_same_branch(repo, monkeypatch, after):
+    repo.write("dirty.txt")
+    real, left, recorded = repository.run, [0], []
+
+    def dying(*arguments):
+        left[0] -= 1
+        if left[0] > 0:
+            return real(*arguments)
+        if left[0] == 0:
+            recorded[:] = repo.events
+            if after:
+                real(*arguments)
+        raise Died
+
+    repo.model.respond = lambda request: DONE if isinstance(request.messages[-1], ToolResult) else write("b.txt")
+    monkeypatch.setenv("STRETTO_DISABLE", "journal")
+    for calls in range(2, 100):
+        left[0] = calls
+        with monkeypatch.context() as patch:
+            patch.setattr(repository, "run", dying)
+            try:
+                repo.run(agent="coder")
+                break
+            except Died:
+                repo.events = recorded.copy()
+        if not isinstance(repo.finished, events.RunFinished):
+            finished = repo.resume()
+            assert (finished.outcome, finished.details["changed_files"]) == ("completed", ["b.txt"]), calls
+            assert repo.git("rev-list", "--count", f"main..{finished.details['branch']}") == "2\n"
+    assert 10 < calls < 99
+
+
+def test_a_run_goes_on_from_its_pushed_branch_on_another_machine(repo, monkeypatch):
+    branch = repo.work("echo kept > b.txt", BLOCKED, setup=["touch ignored-ready"]).details["branch"]
+    repo.git("clone", "-q", ".", other := repo.root.with_name("other"))
+    monkeypatch.setenv("STRETTO_HOME", str(repo.home / "elsewhere"))
+    monkeypatch.setenv("STRETTO_DISABLE", "journal")
+    repo.model.script(call("Bash", command="cat ignored-ready b.txt > c.txt"), DONE)
+    finished = Run.resume(repo.events, "That one", plugins=Plugins(repo.model), folder=other).execute()
+    assert (finished.outcome, finished.details["changed_files"]) == ("completed", ["b.txt", "c.txt"])
+    assert repo.git("-C", other, "show", f"{branch}:c.txt") == "kept\n" and "No such" not in repo.output
+
+
+def test_a_removed_worktree_is_made_again_and_a_lost_branch_is_an_error(repo):
+    branch = repo.work("touch b.txt", BLOCKED).details["branch"]
+    shutil.rmtree(repo.folder)
+    assert repo.resume().outcome == "paused" and (repo.folder / "b.txt").exists()
+    repo.git("worktree", "remove", repo.folder)
+    repo.git("branch", "-qD", branch)
+    assert "both gone" in repo.resume().reason
+
+
+def test_commits_that_the_user_adds_during_a_pause_are_kept(repo):
+    branch = repo.work("touch b.txt", BLOCKED).details["branch"]
+    (repo.folder / "mine.txt").touch()
+    repo.git("-C", repo.folder, "add", "-A")
+    repo.git("-C", repo.folder, "commit", "-qm", "Mine")
+    repo.model.script(write("c.txt"), DONE)
+    assert repo.resume("Go").details["changed_files"] == ["b.txt", "c.txt", "mine.txt"]
+    assert "Mine" in repo.git("log", branch)
+
+
+def test_setup_runs_once_and_its_failure_stops_the_run(repo):
+    repo.work("true", BLOCKED, setup=["echo once >> ignored-log"])
+    repo.resume()
+    assert (repo.folder / "ignored-log").read_text() == "once\n"
+    repo.model.requests.clear()
+    finished = repo.run(agent="coder", setup=["echo no-$((6*7)); exit 3"])
+    assert finished.outcome == "failed" and "no-42" in finished.reason and not repo.model.requests
+
+
+def test_many_runs_share_a_repository_and_a_process(repo):
+    def run(task):
+        return stretto.run(task, agent="coder", folder=repo.root, plugins=[repo.model]).details["changed_files"]
+
+    repo.model.respond = lambda request: DONE if request.messages[1:] else write(request.messages[0].text.split()[2])
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(run, [f"t{n}" for n in range(16)])) == [[f"t{n}"] for n in range(16)]
+
+
+def test_a_run_can_start_from_merged_commits_on_a_named_branch(repo):
+    repo.write("mine.txt")
+    repo.write(".env", "A=1")
+    start = capture(repo.root)
+    repo.write("later.txt")
+    for name in "bc":
+        repo.work(f"touch {name}.txt", start_from=start, branch=f"queue/{name}")
+    repo.work("true", start_from=merge(repo.root, [start, "queue/b", "queue/c"]))
+    assert repo.files() == [".gitignore", "a.txt", "b.txt", "c.txt", "mine.txt"]
+    assert merge(repo.root, [start, "queue/b"]) == repo.git("rev-parse", "queue/b").strip()
+
+
+def test_a_conflict_lists_its_paths(repo):
+    for name in "bc":
+        repo.work(f"echo {name} > a.txt; echo {name} > 'x y'; touch {name}", branch=name)
+    with pytest.raises(Conflict) as conflict:
+        merge(repo.root, ["b", "c"])
+    assert conflict.value.paths == ("a.txt", "x y")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"branch": "main"}, "exists already"),
+        ({"branch": "-a b"}, "not a valid name"),
+        ({"start_from": "nowhere"}, "not a commit"),
+        ({"start_from": ""}, "not a commit"),
+        ({"branch": "b", "in_place": True}, "--in-place"),
+    ],
+)
+def test_bad_options_are_refused_before_the_run(repo, options, message):
+    with pytest.raises(UsageError, match=message):
+        repo.run(agent="coder", **options)

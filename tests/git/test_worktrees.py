@@ -64,7 +64,8 @@ def test_every_kind_of_change_reaches_the_branch(repo):
     repo.work(
         "rm -r gone folder plain; touch folder; mkdir plain; touch plain/x; mv linked real; ln -s real linked;"
         "echo y > real/x; chmod +x a.txt; git init -q inner; touch inner/x ./-n ':(top)x' $'\\xff'; mkfifo pipe;"
-        "mkdir -p __pycache__ .stretto/reports/r; touch __pycache__/x.pyc .stretto/reports/r/plan.md"
+        "mkdir -p __pycache__ .stretto/reports/r; touch __pycache__/x.pyc .stretto/reports/r/plan.md;"
+        "mkdir -p tools/bin; touch tools/pyvenv.cfg tools/bin/python"
     )
     listed = repo.git("ls-tree", "-r", "--format=%(objectmode) %(path)", repo.finished.details["branch"]).splitlines()
     assert listed == [
@@ -170,7 +171,8 @@ class Died(BaseException):
 
 
 @pytest.mark.parametrize("after", [False, True])
-def test_a_run_that_dies_at_any_git_call_resumes_to_the_same_branch(repo, monkeypatch, after):
+@pytest.mark.parametrize("stride", [4, pytest.param(1, marks=pytest.mark.thorough)])
+def test_a_run_that_dies_at_any_git_call_resumes_to_the_same_branch(repo, monkeypatch, after, stride):
     repo.write("dirty.txt")
     real, left, recorded = repository.run, [0], []
 
@@ -186,7 +188,7 @@ def test_a_run_that_dies_at_any_git_call_resumes_to_the_same_branch(repo, monkey
 
     repo.model.respond = lambda request: DONE if isinstance(request.messages[-1], ToolResult) else write("b.txt")
     monkeypatch.setenv("STRETTO_DISABLE", "journal")
-    for calls in range(2, 100):
+    for calls in range(2, 100, stride):
         left[0] = calls
         with monkeypatch.context() as patch:
             patch.setattr(repository, "run", dying)
@@ -199,7 +201,7 @@ def test_a_run_that_dies_at_any_git_call_resumes_to_the_same_branch(repo, monkey
             finished = repo.resume()
             assert (finished.outcome, finished.details["changed_files"]) == ("completed", ["b.txt"]), calls
             assert repo.git("rev-list", "--count", f"main..{finished.details['branch']}") == "2\n"
-    assert 10 < calls < 99
+    assert 10 < calls < 90
 
 
 def test_a_run_goes_on_from_its_pushed_branch_on_another_machine(repo, monkeypatch):

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -52,6 +53,8 @@ class Gates:
             if not (self._recall("before", check) or {}).get("tests"):
                 untold = "has no test results from the start of the run, so a deleted test would go unnoticed"
                 root.notice(f"`{root.filter(check.run)}` {untold}.", "warning")
+        # Not the run's start, or every file of a new worktree would be read again for each fingerprint.
+        self._since = root.once("checks began", time.time)
         root.once("test configuration", lambda: digests(root.workspace, everything))
 
     def _record(self, kind: str, check: Check, value: object) -> None:
@@ -64,7 +67,7 @@ class Gates:
         return [structure(found, Result) for check in merged(checks) if (found := self._recall("result", check))]
 
     def _files(self) -> str:
-        return fingerprint(self.root.workspace, self.root.state.start.time)
+        return fingerprint(self.root.workspace, self._since)
 
     def _run(self, scope: Scope, check: Check) -> Result:
         with self._one_at_a_time:

@@ -7,7 +7,6 @@ import click
 
 from stretto import Plugins, Project, StrettoError, UsageError, printable, structure
 from stretto_git.applying import apply_changes
-from stretto_git.dependencies import environments
 from stretto_git.diffs import Change
 from stretto_git.repository import Repository
 from stretto_git.snapshots import own_folders
@@ -93,7 +92,7 @@ def apply(plugins: Plugins, run: str | None, force: bool) -> None:
     changes = [change for change in past.changes() if change.paths()]
     if not changes:
         _say(f"Run {name} changed nothing.")
-    elif paths := apply_changes(changes, [*own_folders(root, past.project.home), *environments(root)]):
+    elif paths := apply_changes(changes, own_folders(root, past.project.home)):
         _say(f"Applied run {name} to {root}: {some(paths)}.")
     else:
         _say(f"Your files have the change of run {name} already.")

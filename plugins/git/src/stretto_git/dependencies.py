@@ -17,15 +17,11 @@ BUILT = (".py", ".pyi", ".so", ".dylib", ".egg-info")
 SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH")
 
 
-def environments(root: Path) -> list[str]:
-    """Ignore patterns for the project's virtual environments, whatever their names."""
-    return [pattern(marker.parent.name) for marker in root.glob("*/pyvenv.cfg")]
-
-
 def bring(scope: Scope, checkout: Repository, folder: Path, submodules: list[str]) -> list[str]:
     """Gives the paths that it made."""
     root, settings = checkout.folder, scope.settings.read(GitSettings)
-    usual = ["--exclude-standard", *(f"--exclude={one}" for one in (*BY_PRODUCTS, *environments(root)))]
+    environments = [pattern(marker.parent.name) for marker in root.glob("*/pyvenv.cfg")]
+    usual = ["--exclude-standard", *(f"--exclude={one}" for one in (*BY_PRODUCTS, *environments))]
     ignored = _ignored(checkout, *usual)
     for path in submodules:
         ignored += [f"{path}/{inner}" for inner in _ignored(Repository.find(root / path), *usual)]
@@ -41,7 +37,7 @@ def bring(scope: Scope, checkout: Repository, folder: Path, submodules: list[str
                 raise Failed(
                     f"The Python in {installation.python.parent} imports this project from {missing[0]}, which git "
                     "does not hold, so commands could not run the worktree's code. Give .stretto/config.yaml a `setup` "
-                    "command that installs the project, such as `setup: pip install -e .`, or use --in-place."
+                    "command that installs the project, such as `setup: pip install -e .`, and run again."
                 )
             brought.append(installation.place)
     return brought

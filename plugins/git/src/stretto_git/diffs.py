@@ -42,20 +42,24 @@ def for_model(scope: Scope, changes: list[Change], name: str) -> str:
         return patch or prompt(__file__, "unchanged")
     paths = [scope.filter(path) for change in changes for path in change.paths()]
     listed = "\n".join(paths[:MAX_LISTED] + [f"and {len(paths) - MAX_LISTED:,} more"] * (len(paths) > MAX_LISTED))
-    place = scope.render(f"{{report_dir}}/{name}.diff")
-    _store(scope.workspace, place, patch)
     start = patch[: patch.rfind("\n", 0, max(RESULT_LIMIT - len(listed), 2000)) + 1]
-    return prompt(__file__, "oversized", files=listed, place=place, line=start.count("\n") + 1, start=start)
+    place = scope.render(f"{{report_dir}}/{name}.diff")
+    line = start.count("\n") + 1
+    rest = f"`{place}` from line {line}" if _store(scope.workspace / place, patch) else "the files themselves"
+    return prompt(__file__, "oversized", files=listed, rest=rest, start=start)
 
 
-def _store(workspace: Path, place: str, text: str) -> None:
-    file = workspace / place
+def _store(file: Path, text: str) -> bool:
     # This runs outside the sandbox, so it must not follow a link that an agent made.
     if Path(os.path.realpath(file)) != file:
-        raise GitError(f"{file} is behind a link, so the diff was not written there. Remove the link.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.unlink(missing_ok=True)
-    file.write_text(text, encoding="utf-8")
+        return False
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.unlink(missing_ok=True)
+        file.write_text(text, encoding="utf-8")
+    except OSError:
+        return False
+    return True
 
 
 def fork_point(repository: Repository, head: str) -> str:

@@ -52,7 +52,6 @@ class OnBranch(Work):
             return Origin(self._branch(), self._start, self._start)
         excluded = [
             *own_folders(project.root, project.home),
-            *dependencies.environments(project.root),
             *self.settings.copy_files,
         ]
         base, head, left_out = commit_files(self.checkout, excluded, scope.check_cancelled)
@@ -124,7 +123,7 @@ class OnBranch(Work):
 
     def close(self, outcome: Outcome) -> tuple[list[str], str] | None:
         if not (worktree := self.worktree):
-            return [], ""
+            return None
         # A parallel step that was abandoned must not commit after this.
         self.worktree = None
         if not (changes := self._commit(worktree, "finish" if outcome in ENDED else f"{outcome}, unfinished")):

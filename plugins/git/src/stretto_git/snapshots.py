@@ -22,6 +22,13 @@ def pattern(path: str) -> str:
     return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)
 
 
+def _without_environments(paths: list[str]) -> list[str]:
+    """A virtual environment can have any name, and older Pythons put no .gitignore in it."""
+    marked = [path.removesuffix("pyvenv.cfg") for path in paths if path.endswith("/pyvenv.cfg")]
+    folders = tuple(folder for folder in marked if f"{folder}bin/python" in paths)
+    return [path for path in paths if not path.startswith(folders)]
+
+
 class Files:
     """Keeps the repository's index in step with its folder. `excluded` holds ignore patterns that nothing overrides."""
 
@@ -42,7 +49,7 @@ class Files:
         # `git add` and `git status` would start git inside nested repositories, under those repositories' settings.
         entries = self.listing("-t", "--modified", check=check)
         changed = [entry[2:] for entry in entries if entry[0] != "?"]
-        new = [path for entry in entries if entry[0] == "?" for path in self._expand(entry[2:])]
+        new = _without_environments([path for entry in entries if entry[0] == "?" for path in self._expand(entry[2:])])
         self.left_out = [path for path in new if self._unfit(self.folder / path)]
         folders = {os.path.dirname(path) for path in changed}
         linked = {one for one in folders if (self.folder / one).resolve() != self.folder / one}

@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 
 from stretto import Backend, Model, Scope, hookimpl
 from stretto_providers import ProviderSettings
@@ -23,14 +24,19 @@ def _default() -> str | None:
 
 
 def _connect(scope: Scope, name: str) -> Model:
-    # The SDK's 4,000 modules leave no garbage, and searching them for it takes a fifth of the import's time.
-    collecting = gc.isenabled()
+    if "anthropic" not in sys.modules and gc.isenabled():
+        _load_sdk()
+    from stretto_anthropic.claude import Claude
+
+    claude = Claude(scope, ALIASES.get(name, name))
+    return Model(claude.complete, claude.prices.known, claude.prices.context_window)
+
+
+def _load_sdk() -> None:
+    """Its 4,000 modules stay for good, yet each search of them for garbage takes a fifth of a second."""
     gc.disable()
     try:
-        from stretto_anthropic.claude import Claude
-
-        claude = Claude(scope, ALIASES.get(name, name))
+        import anthropic  # noqa: F401
     finally:
-        if collecting:
-            gc.enable()
-    return Model(claude.complete, claude.prices.known, claude.prices.context_window)
+        gc.freeze()
+        gc.enable()

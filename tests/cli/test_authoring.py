@@ -137,3 +137,10 @@ def test_the_shell_completes_names(scratch, words, offered):
         subprocess.check_output([sys.executable, "-m", "stretto"], env=os.environ | env, text=True)
         == f"plain,{offered}\n"
     )
+
+
+def test_a_built_in_workflow_whose_plugin_is_left_out_is_an_error_only_when_named(scratch, monkeypatch):
+    monkeypatch.setenv("STRETTO_DISABLE", "flow,takt")
+    done = scratch.stretto("check")
+    assert done.returncode == 0 and re.match("warning: .*review.yaml", done.stderr)
+    assert scratch.stretto("check", "review").returncode == 2

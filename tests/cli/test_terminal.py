@@ -127,3 +127,13 @@ def test_events_on_the_same_terminal_stay_whole_lines(play, terminal):
     code, shown = ending(terminal("run", "Go", "-w", "quick", "--json", columns=60))
     events = [json.loads(line) for line in re.findall(r'\{"event".*', shown)]
     assert code == 0 and {"replied", "run_finished"} <= {event["event"] for event in events}
+
+
+def test_a_task_asks_for_its_input_before_the_run_starts(scratch, play, terminal):
+    scratch.write(".stretto/microagents/greet.md", "---\ninputs: [who]\n---\nGreet ${who}")
+    play("[CODER:DONE]")
+    child = terminal("run", "/greet", "-w", "quick")
+    child.expect_exact(PROMPT)
+    child.send("Ada\r")
+    code, shown = ending(child)
+    assert code == 0 and shown.index("needs who") < shown.index("Running quick") and answers(scratch) == ["Ada"]

@@ -9,6 +9,7 @@ from stretto import (
     COMPLETE,
     Plugins,
     Project,
+    Rank,
     Step,
     UsageError,
     Workflow,
@@ -29,26 +30,28 @@ def check(plugins: Plugins, workflows: tuple[str, ...]) -> None:
     project = Project(plugins=plugins)
     # A mistake in the settings is reported once, not for each workflow.
     _ = project.settings
-    names = workflows or workflow_names(project)
+    names = dict.fromkeys(workflows, True) or known_workflows(project)
     if not names:
         raise UsageError("There is no workflow to check. `stretto new workflow NAME` writes one.")
     failed = False
-    for name in names:
+    for name, must_work in names.items():
         try:
             workflow = project.catalog.workflow(name)
             for doubt in examine(project, workflow):
                 warn(doubt)
         except UsageError as error:
-            failed = True
-            click.echo(printable(f"error: {error}"), err=True)
+            failed |= must_work
+            click.echo(printable(f"{'error' if must_work else 'warning'}: {error}"), err=True)
         else:
             click.echo(printable(f"ok: {name} ({count(len(workflow.steps), 'step')})"))
     if failed:
         raise SystemExit(2)
 
 
-def workflow_names(project: Project) -> list[str]:
-    return sorted({entry.name for entry in project.catalog.entries("workflow")})
+def known_workflows(project: Project) -> dict[str, bool]:
+    """Each name, and whether it must work: a standard one may need a plugin that the user chose to leave out."""
+    winners = (winner for _, winner in project.catalog.with_winners("workflow"))
+    return dict(sorted((winner.name, winner.rank != Rank.STANDARD) for winner in winners))
 
 
 def examine(project: Project, workflow: Workflow) -> list[str]:

@@ -74,7 +74,7 @@ def _isolate(home: Path) -> None:
 
 def _sample_project(root: Path, checked: bool) -> Path:
     # A person needs a moment to follow each reply; a log does not.
-    pace = 0.3 if in_foreground(sys.stderr) else 0
+    pace = 0.2 if in_foreground(sys.stderr) else 0
     script = {
         step: [{**line, "seconds": pace} for line in lines if not line.pop("caught_by_a_check", False) or checked]
         for step, lines in _sample("script.yaml").items()

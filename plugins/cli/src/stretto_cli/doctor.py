@@ -27,8 +27,8 @@ from stretto import (
     printable,
 )
 from stretto_cli.amounts import count
-from stretto_cli.check import examine, workflow_names
-from stretto_cli.installation import absent, remedy
+from stretto_cli.check import examine, known_workflows
+from stretto_cli.installation import absent
 from stretto_cli.probe import probe
 
 GUARDS = {
@@ -111,7 +111,9 @@ def _plugins(plugins: Plugins) -> Iterator[Finding]:
     yield Finding("ok", f"{versions}, with {len(working)} plugins and packs")
     yield from (Finding("FAIL", f"{one.name} is broken: {one.error}") for one in plugins.installed if one.error)
     for name in absent(plugins, GUARDS):
-        yield Finding("note", f"without the plugin {name}, {GUARDS[name]}. {remedy(plugins, [name])}")
+        yield Finding(
+            "note", f"{name} is {'disabled' if name in plugins.disabled else 'not installed'}, so {GUARDS[name]}"
+        )
 
 
 def _settings(project: Project) -> Iterator[Finding]:
@@ -136,12 +138,12 @@ def _project(project: Project) -> Iterator[Finding]:
 
 def _workflows(project: Project) -> Iterator[Finding]:
     sound = []
-    for name in (names := workflow_names(project)):
+    for name, must_work in (names := known_workflows(project)).items():
         try:
             yield from (Finding("note", doubt) for doubt in examine(project, project.catalog.workflow(name)))
             sound.append(name)
         except UsageError as error:
-            yield Finding("FAIL", str(error))
+            yield Finding("FAIL" if must_work else "note", str(error))
     if sound or not names:
         yield Finding("ok", ", ".join(sound)) if sound else Finding("FAIL", "none is installed")
 

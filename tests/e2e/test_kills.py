@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import pytest
 from loopback import Answer, Loopback, call
@@ -70,6 +70,14 @@ def respond(request):
     return planned[UNKNOWN in request.latest] if isinstance(planned, tuple) else planned
 
 
+class Server(Loopback):
+    def answer(self, request):
+        # A process that was killed while sending has made no request.
+        if len(request.content) < int(request.headers["content-length"]):
+            raise ConnectionError
+        return super().answer(request)
+
+
 class Trial:
     def __init__(self, base, server, model):
         self.scratch, self.server = Scratch(base.resolve(), ScriptedModel()), server
@@ -95,14 +103,14 @@ class Trial:
         command = [sys.executable, "-m", "stretto", *(["resume"] if self.history() else self.arguments), "--json"]
         return subprocess.Popen(command, cwd=self.scratch.root, env=self.env, stdin=subprocess.DEVNULL, **options)
 
-    def kill(self, lines, delay):
+    def kill(self, after, delay):
         """Kills the process alone, so that its children live on as they would after a crash."""
-        process = self.start(stdout=subprocess.DEVNULL)
-        while process.poll() is None and self.journal().count(b"\n") < lines:
-            time.sleep(0.001)
-        time.sleep(delay)
-        process.kill()
-        process.wait()
+        left = max(after - len(self.history()), 1)
+        with self.start(stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+            stored = (line for line in process.stdout if not line.startswith(b'{"event": "streamed"'))
+            list(islice(stored, left))
+            time.sleep(delay)
+            process.kill()
         self.stopped()
 
     def stopped(self):
@@ -137,7 +145,7 @@ class Trial:
 
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
-    with Loopback() as server:
+    with Server() as server:
         trial = Trial(tmp_path_factory.mktemp("whole"), server, "openai:local")
         trial.finish()
     return trial
@@ -146,7 +154,7 @@ def undisturbed(tmp_path_factory):
 @pytest.fixture
 def trial(tmp_path, seed):
     # Claude's SDK takes seconds to import, so most trials do without it.
-    with Loopback() as server:
+    with Server() as server:
         yield Trial(tmp_path, server, "sonnet" if seed % 20 == 3 else "openai:local")
 
 
@@ -162,7 +170,7 @@ def test_a_killed_run_ends_the_same(undisturbed, trial, seed):
     # Half of the points are spread over the events, and half over the time, most of which goes to git and commands.
     for _ in range(1 + (seed % 5 == 0)):
         (index,) = chance.choices(range(len(gaps)), gaps if seed % 2 else None)
-        trial.kill(max(index + 2, trial.journal().count(b"\n") + 1), gaps[index] * chance.random())
+        trial.kill(index + 1, gaps[index] * chance.random())
     trial.finish()
 
 

@@ -67,3 +67,40 @@ def test_resuming_without_an_answer_gives_one_more_round(scratch):
     assert len(scratch.resume().steps) == 8
     scratch.model.respond = lambda request: "[A:APPROVE]" if request.conversation == "review" else "[CODER:DONE]"
     assert scratch.resume().outcome == "completed"
+
+
+@pytest.mark.parametrize(
+    "flow",
+    [
+        "{max_iterations: 20, steps: [{name: sub, call: loop}]}",
+        """
+        max_iterations: 20
+        steps:
+          - {name: implement, agent: coder}
+          - name: sub
+            call: verdict
+            transitions: [{condition: done, next_step: COMPLETE}, {condition: aborted, next_step: implement}]
+        """,
+        """
+        steps:
+          - {name: implement, agent: coder}
+          - name: reviews
+            parallel: [{name: review, agent: architect}]
+            transitions: [{condition: all(approved), next_step: COMPLETE}, {condition: always, next_step: implement}]
+        """,
+    ],
+    ids=["inside a sub-workflow", "through a sub-workflow", "through a group"],
+)
+def test_any_cycle_is_watched(scratch, flow):
+    scratch.write(".stretto/workflows/loop.yaml", LOOP)
+    scratch.write(".stretto/workflows/verdict.yaml", LOOP.replace("next_step: implement", "next_step: ABORT"))
+    scratch.commit()
+    argue(scratch)
+    reason = scratch.run(flow=flow).reason
+    assert "no change to the files" in reason and "FINDING-5" in reason
+
+
+def test_a_loop_that_only_polls_is_left_to_its_limit(scratch):
+    routes = "[{condition: done, next_step: COMPLETE}, {condition: failed, next_step: poll}]"
+    flow = f"{{max_iterations: 5, steps: [{{name: poll, run: 'false', transitions: {routes}}}]}}"
+    assert "limit of 5 steps" in scratch.run(flow=flow).reason

@@ -15,7 +15,7 @@ from pathlib import Path
 from stretto import Cue, Plugins, Project, Run
 from stretto_script.testing import ScriptedModel, told
 
-COUNT, ROUNDS = 1000, 9
+COUNT, ROUNDS = 1000, 15
 chance = random.Random(1)
 
 
@@ -32,24 +32,27 @@ def install(home):
         (folder / f"{number}.md").write_text(f"---\n{head}{triggers}---\nBODY-{number}. {body}\n")
 
 
-def whole_run(base, home):
-    """The CPU and wall milliseconds of a command whose model answers at once."""
-    command = [sys.executable, "-m", "stretto", "run", "Say hello", "-a", "architect", "-m", "script:script.yaml"]
-    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    subprocess.run(
-        command, cwd=base / "project", env=os.environ | {"STRETTO_HOME": str(home)}, capture_output=True, check=True
-    )
-    wall, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-    return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) * 1000, wall * 1000
+def whole_run(project, home):
+    """The CPU milliseconds of a command whose model answers at once."""
+    script = project.parent / "script.yaml"
+    command = [sys.executable, "-m", "stretto", "run", "Say hello", "-a", "architect", "-m", f"script:{script}"]
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run(command, cwd=project, env=os.environ | {"STRETTO_HOME": str(home)}, capture_output=True, check=True)
+    return (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) * 1000
 
 
 def start(base):
-    rounds = [[whole_run(base, base / home) for home in ("empty", "full")] for _ in range(ROUNDS + 1)][1:]
-    for at, clock in enumerate(("CPU", "wall")):
-        none, full = (statistics.median(one[side][at] for one in rounds) for side in (0, 1))
-        print(
-            f"a whole run, {clock}: {none:.0f} ms, and {full - none:.0f} ms more with {COUNT} microagents (at most 150)"
-        )
+    cases = {"": ("project", "empty"), "installed": ("project", "full"), "in the project": ("crowded", "empty")}
+    rounds = [
+        {name: whole_run(base / project, base / home) for name, (project, home) in cases.items()}
+        for _ in range(ROUNDS + 1)
+    ]
+    times = {name: [one[name] for one in rounds[1:]] for name in cases}
+    none = times.pop("")
+    print(f"a whole run, CPU: {min(none):.0f} ms at best, median {statistics.median(none):.0f}")
+    for name, full in times.items():
+        best, median = (measure(full) - measure(none) for measure in (min, statistics.median))
+        print(f"{COUNT} microagents, {name}: {best:.0f} ms more at best, median {median:.0f} (target: 150)")
 
 
 def match(base):
@@ -63,7 +66,7 @@ def match(base):
         started = time.process_time()
         fired = list(run.project.plugins.triggers["keyword"].fire(run.scope, Cue(task), watched))
         times.append((time.process_time() - started) * 1000)
-    print(f"matching {len(task) // 1000} KB, CPU: {statistics.median(times):.1f} ms (under 20)")
+    print(f"matching {len(task) // 1000} KB, CPU: {statistics.median(times):.1f} ms (target: 20)")
     run.execute()
     print(
         f"fired: {sum('BODY-' in one.text for one in fired)}; in the request: {told(model.requests[0]).count('BODY-')}"
@@ -74,8 +77,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         base = Path(folder).resolve()
         (base / "project").mkdir()
-        (base / "project/script.yaml").write_text(json.dumps(["Done."]))
+        (base / "script.yaml").write_text(json.dumps(["Done."]))
         install(base / "full")
+        install(base / "crowded/.stretto")
         for name in [name for name in os.environ if name.startswith(("STRETTO_", "ANTHROPIC_", "OPENAI_"))]:
             del os.environ[name]
         os.environ |= {"HOME": str(base / "home"), "STRETTO_HOME": str(base / "full")}

@@ -125,3 +125,15 @@ def test_file_tools_cannot_open_what_commands_cannot(scratch):
     assert all(one.is_error and "sandbox_readable" in one.text for one in refused)
     assert null.is_error and not example.is_error
     assert "NOTE=private" in scratch.use(call("Read", file_path=".env"), sandbox_readable=[".env"])[0].text
+
+
+def test_a_search_shows_no_credential_even_when_the_project_is_the_home_folder(scratch, monkeypatch):
+    scratch.write(".env", "PASSWORD=short\n")
+    scratch.write("sub/.netrc", "machine example.com password private-text\n")
+    (inside,) = scratch.use(call("Grep", pattern="password", ignore_case=True))
+    assert "short" not in inside.text and "private-text" not in inside.text
+    monkeypatch.setenv("HOME", str(scratch.root))
+    scratch.write(".aws/credentials", "password = private-text\n")
+    scratch.write("code/a.py", "password = None\n")
+    whole, part = scratch.use(call("Grep", pattern="password"), call("Grep", pattern="password", path="code"))
+    assert whole.is_error and "private-text" not in whole.text and "password = None" in part.text

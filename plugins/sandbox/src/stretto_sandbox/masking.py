@@ -10,7 +10,7 @@ from stretto_shell import URL_PASSWORD, is_secret_name
 
 MASK = "[secret masked]"
 ASSIGNMENT = re.compile(
-    r"""^[ \t]*+(?:export[ \t]+)?([^\s=#]++)[ \t]*+[=:][ \t]*+(?:"([^"]*)"|'([^']*)'|(.*))""", re.MULTILINE
+    r"""^[ \t]*+(?:export[ \t]+)?([^\s=#]++)[ \t]*+=[ \t]*+(?:"([^"]*)"|'([^']*)'|(.*))""", re.MULTILINE
 )
 # AUTH_URL and TOKEN_TYPE say something about a secret, and their values also stand in ordinary code.
 ABOUT_A_SECRET = re.compile(r"(?!.*WEBHOOK).*_(UR[LI]|HOST|DOMAIN|FILE|PATH|DIR|MODEL|TYPE|NAME|ENV|HEADER)", re.I)
@@ -57,5 +57,6 @@ def _in_file(text: str) -> Iterator[str]:
     for name, double, single, bare in ASSIGNMENT.findall(text):
         value = double or single or bare.partition(" #")[0]
         yield from [value] if RANDOM.search(value) else _named(value, name)
+    yield from re.findall(r"\bpassword[ \t]++([^\s=]\S*)", text)
     if "PRIVATE KEY" in text:
         yield from re.findall(r"^[A-Za-z\d+/=]{16,}$", text, re.MULTILINE)

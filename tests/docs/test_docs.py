@@ -1,4 +1,8 @@
-"""The examples in the docs work, and their links lead somewhere."""
+"""The examples in the docs work, and their links lead somewhere.
+
+A `yaml` or `markdown` block needs `title="PATH"`, and is written there and loaded. A page's `python` blocks run as one
+module, with a scripted model. In an `sh` block, each `stretto` command and option must exist.
+"""
 
 import re
 import shlex
@@ -61,7 +65,10 @@ def test_definitions_and_settings_load(scratch, page, capsys):
 
 
 @pages_with("python")
-def test_python_runs(scratch, page):
+def test_python_runs(scratch, page, monkeypatch):
+    # The examples call `stretto.run` as a user does, so the scripted model must come as if it were installed.
+    load = stretto.Plugins.__init__
+    monkeypatch.setattr(stretto.Plugins, "__init__", lambda self, *extra: load(self, scratch.model, *extra))
     for title, text in blocks(page, "text", "yaml", "markdown"):
         if title and page.name != "tutorial.md":
             scratch.write(title, text)

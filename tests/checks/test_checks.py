@@ -94,6 +94,28 @@ def test_a_step_that_gives_up_is_not_checked(scratch, status, target):
     assert len(scratch.model.requests) == 1 and times_run(scratch) == 0
 
 
+def test_a_missing_marker_is_asked_for_before_any_check_runs(scratch):
+    scratch.model.script("I did it.", "[CODER:BLOCKED]")
+    assert scratch.run(flow=LOOP, checks=["false"]).outcome == "aborted"
+    assert DONE in scratch.model.requests[-1].messages[-1].text and times_run(scratch) == 0
+
+
+def test_a_check_fails_when_its_own_time_is_up(scratch):
+    finished = scratch.run(flow="steps: [{name: a, run: 'true', checks: [{run: sleep 600, timeout_seconds: 0.2}]}]")
+    assert finished.outcome == "paused" and "timed out after 0.2 s" in finished.reason
+
+
+def test_a_check_can_name_the_report_folder_but_no_other_variable(scratch):
+    flow = """
+        steps:
+          - name: plan
+            run: mkdir -p $STRETTO_REPORT_DIR; touch $STRETTO_REPORT_DIR/plan.md
+            checks: ['test -f "{report_dir}/plan.md"', 'echo {task} > said']
+    """
+    assert scratch.run(flow=flow).outcome == "completed"
+    assert (scratch.root / "said").read_text() == "{task}\n"
+
+
 def test_a_step_with_no_agent_pauses_on_its_checks(scratch):
     flow = f"steps: [{{name: build, run: echo once >> log, checks: ['{HAS_OK}']}}]"
     finished = scratch.run(flow=flow)
@@ -141,7 +163,12 @@ def test_a_project_can_add_checks_but_not_remove_the_users(scratch):
 
 
 @pytest.mark.parametrize(
-    ("written", "message"), [("[' ']", "no command"), ("[{run: x, allow_existing_failure: true}]", "Did you mean")]
+    ("written", "message"),
+    [
+        ("[' ']", "no command"),
+        ("[{run: x, allow_existing_failure: true}]", "Did you mean"),
+        ("[{run: x, timeout_seconds: 0}]", "more than 0"),
+    ],
 )
 def test_a_badly_written_check_is_refused_before_the_run(scratch, written, message):
     with pytest.raises(UsageError, match=message):

@@ -9,21 +9,30 @@ from stretto import setting
 PASSES = r"""passes\(\s*(["'])(.*\S.*)\1\s*\)"""
 
 
+def _positive(_: object, __: object, seconds: float) -> None:
+    if not seconds > 0:
+        raise ValueError("timeout_seconds must be more than 0.")
+
+
 @frozen
 class Check:
-    run: str = field(metadata={"help": "The command. It may write JUnit XML to {junit}."})
+    run: str = field(metadata={"help": "The command. It may write JUnit XML to {junit}, and name {report_dir}."})
     allow_existing_failures: bool = field(
         default=False, metadata={"help": "Let through the tests that failed before the run began."}
+    )
+    timeout_seconds: float = field(
+        default=30 * 60, validator=_positive, metadata={"help": "How long it may take before it counts as failing."}
     )
 
 
 def merged(written: Iterable[str | Check]) -> list[Check]:
     """Each command once, in its strictest form, so that a project cannot loosen the user's check."""
-    lenient: dict[str, bool] = {}
+    found: dict[str, Check] = {}
     for check in (Check(one) if isinstance(one, str) else one for one in written):
-        command = check.run.strip()
-        lenient[command] = lenient.get(command, True) and check.allow_existing_failures
-    return [Check(*item) for item in lenient.items()]
+        other = found.get(command := check.run.strip(), check)
+        lenient = check.allow_existing_failures and other.allow_existing_failures
+        found[command] = Check(command, lenient, min(check.timeout_seconds, other.timeout_seconds))
+    return list(found.values())
 
 
 def _commands(_: object, __: object, written: tuple[str | Check, ...]) -> None:

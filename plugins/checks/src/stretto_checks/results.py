@@ -13,7 +13,6 @@ from stretto import Command, Scope, Step, clip, paragraphs
 from stretto_checks import junit
 from stretto_checks.keys import Check
 
-TIMEOUT = 30 * 60
 LISTED = 20
 # Python takes a file to be unchanged if its size and second are, so it could run what a check before had compiled.
 ENVIRONMENT = {"PYTHONDONTWRITEBYTECODE": "1"}
@@ -32,12 +31,14 @@ def observe(scope: Scope, check: Check) -> tuple[Observed, str]:
     folder = Path(tempfile.mkdtemp(prefix="check-", dir=scope.scratch))
     (folder / "began").touch()
     compared = junit.is_compared(check)
-    line, variables = junit.reporting(check.run, folder) if compared else (check.run, {})
+    # No other variable is filled in: a task or a reply must never become part of a command.
+    written = check.run.replace("{report_dir}", scope.render("{report_dir}"))
+    line, variables = junit.reporting(written, folder) if compared else (written, {})
     try:
         # In a shell of its own, a server that it starts ends with it.
         with scope.child(Step(name="check"), None) as own:
-            result = own.command(Command(line, TIMEOUT, ENVIRONMENT | variables))
-        tests = junit.read(junit.reports(check.run, folder, scope.workspace)) if compared else {}
+            result = own.command(Command(line, check.timeout_seconds, ENVIRONMENT | variables))
+        tests = junit.read(junit.reports(written, folder, scope.workspace)) if compared else {}
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     return Observed(result.exit_code, {scope.filter(name): verdict for name, verdict in tests.items()}), result.output
@@ -81,7 +82,7 @@ def judge(scope: Scope, check: Check, before: Observed | None, accepted: Contain
     excused = bool(check.allow_existing_failures and before and old == failing != [] and now.exit_code is not None)
     if excused and before and now.exit_code == before.exit_code:
         failed = False
-    facts = [f"timed out after {TIMEOUT // 60} minutes" if now.exit_code is None else f"exit code {now.exit_code}"]
+    facts = [f"timed out after {check.timeout_seconds:g} s" if now.exit_code is None else f"exit code {now.exit_code}"]
     facts += [f"{count:,} {verdict}" for verdict, count in sorted(Counter(now.tests.values()).items())]
     if old:
         facts.append(

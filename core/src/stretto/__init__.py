@@ -42,7 +42,7 @@ from stretto.errors import (
 from stretto.hooks import hookimpl
 from stretto.messages import Image, Message, Prompt, Reply, Request, ToolCall, ToolResult, ToolSpec, Usage
 from stretto.models import choose_model
-from stretto.options import RunCommand, attend, completer
+from stretto.options import RunCommand, attend, completer, on_interrupt, read_task
 from stretto.plugins import Plugins
 from stretto.project import Project
 from stretto.requirements import install_command
@@ -137,11 +137,13 @@ __all__ = [
     "json_schema",
     "locate",
     "new_converter",
+    "on_interrupt",
     "open_conversation",
     "paragraphs",
     "parse_yaml",
     "printable",
     "prompt",
+    "read_task",
     "read_text",
     "run",
     "run_workflow",

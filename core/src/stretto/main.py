@@ -7,10 +7,9 @@ from typing import Any, cast
 import click
 
 from stretto.contributions import Subcommand
-from stretto.documents import MAX_BYTES
 from stretto.errors import Interrupted, StrettoError, UsageError
 from stretto.listing import list_command
-from stretto.options import RunCommand, attend, completer
+from stretto.options import RunCommand, attend, completer, read_task
 from stretto.plugins import Plugins
 from stretto.project import Project
 from stretto.runs import Run
@@ -54,9 +53,7 @@ def run_command(
     plugins: Plugins, /, task: str, workflow: str | None, agent: str | None, as_json: bool, **options: Any
 ) -> None:
     """Run a workflow, or one agent, on TASK (- reads standard input)."""
-    if task == "-":
-        task = sys.stdin.buffer.read(MAX_BYTES + 4).decode("utf-8-sig", errors="replace")
-    attend(Run.new(Project(options=options, plugins=plugins), task, workflow, agent), as_json)
+    attend(Run.new(Project(options=options, plugins=plugins), read_task(task), workflow, agent), as_json)
 
 
 @click.group(

@@ -12,6 +12,7 @@ import click
 
 from stretto import events
 from stretto.contributions import Kind
+from stretto.documents import MAX_BYTES
 from stretto.plugins import Plugins
 from stretto.project import Project
 from stretto.runs import Run
@@ -71,13 +72,22 @@ def completer(kind: Kind) -> Callable[[click.Context, click.Parameter, str], lis
     return complete
 
 
-def attend(run: Run, as_json: bool = False) -> NoReturn:
-    """Executes a run for the person at the command line, and exits with its code."""
-    run.attended = True
+def read_task(argument: str) -> str:
+    """`-` is standard input, of which just enough is read to tell that it is too long."""
+    return sys.stdin.buffer.read(MAX_BYTES + 4).decode("utf-8-sig", "replace") if argument == "-" else argument
+
+
+def on_interrupt(stop: Callable[[], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # `nohup` asks for a hang-up to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda *_: run.cancel())
+            signal.signal(number, lambda *_: stop())
+
+
+def attend(run: Run, as_json: bool = False) -> NoReturn:
+    """Executes a run for the person at the command line, and exits with its code."""
+    run.attended = True
+    on_interrupt(run.cancel)
     run.listeners.append(run.project.plugins.hook.stretto_display(scope=run.scope) or _print_essentials)
     if as_json:
         run.listeners.append(lambda event: print(json.dumps(events.dump_event(event)), flush=True))

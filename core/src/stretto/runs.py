@@ -148,10 +148,14 @@ class Run:
         if not self.budgeted:
             scope.notice("No plugin limits what this run may spend. Stretto's own is `limits`.", "warning")
 
-    def _work(self) -> tuple[Outcome, str]:
+    def announce(self) -> None:
+        """Lets plugins hear of the run, and so store it. `execute` does this once the run is known to be sound."""
         held, self._held = self._held or [], None
         for event in held:
             self._deliver(event)
+
+    def _work(self) -> tuple[Outcome, str]:
+        self.announce()
         folder = self._workspace.open(self.scope) if self._workspace else self.project.root
         self.emit(events.WorkspaceOpened(folder=str(folder)))
         self.project.plugins.hook.stretto_start(scope=self.scope)

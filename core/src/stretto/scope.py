@@ -152,6 +152,11 @@ class Scope:
     def model(self, name: str) -> Model:
         return self.root.resource(models.Models)[name]
 
+    @property
+    def unpriced(self) -> list[str]:
+        """The run's models whose price is unknown."""
+        return sorted(name for name, model in self.root.resource(models.Models).items() if not model.priced)
+
     def complete(self, request: Request) -> Reply:
         """Calls the model under the run's budget, with retries."""
         return models.complete(self, request)

@@ -101,7 +101,8 @@ def test_scrolling_skips_no_line_and_goto_reaches_each(scratch, total, width):
         seen = numbers(shown := files.scroll_up()) + seen
     assert seen == list(range(1, total + 1)) and numbers(files.scroll_up())[0] == 1
     for line in range(1, total + 1):
-        assert line in numbers(shown := files.goto_line(line)) and len(shown) < 31_000
+        shown = files.goto_line(line)
+        assert line in numbers(shown) and len(shown) < 31_000
     assert files.goto_line(total + 1).startswith("ERROR: ") and files.goto_line(0).startswith("ERROR: ")
 
 

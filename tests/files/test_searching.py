@@ -10,7 +10,6 @@ from stretto import ToolError
 from stretto_files import FileOps, finding, fingerprint, search
 from stretto_files.folder import Folder
 from stretto_files.tree import walk
-from stretto_script.testing import call
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(1, 8))]
 RULE_PARTS = r"a,b,x,*,**,*.py,?,[a-c],[!a]*,a*.?,\#1,\[x],y\ ,x  ,[[:upper:]]".split(",")  # noqa: SIM905
@@ -120,12 +119,13 @@ def test_glob(scratch, pattern, path, found):
 
 def test_searches_skip_credentials(scratch, monkeypatch):
     monkeypatch.setenv("HOME", str(scratch.root / "me"))
-    monkeypatch.setenv("STRETTO_HOME", str(scratch.root / "state"))
     for name in ("me/.ssh/id", "me/.netrc", "state/a", ".env.local", "a/.env", "a/.git/a", "me/notes", ".env.example"):
         scratch.write(name, "needle")
     (scratch.root / "link").symlink_to("me/.netrc")
-    everywhere, inside = scratch.use(call("Grep", pattern="needle"), call("Grep", pattern="needle", path="me/.ssh"))
-    assert everywhere.text == ".env.example:1:needle\nme/notes:1:needle" and inside.is_error
+    folder = Folder(scratch.root, [scratch.root / "state"])
+    assert finding.grep(folder, "needle", ".", "", False, 0) == ".env.example:1:needle\nme/notes:1:needle"
+    with pytest.raises(ToolError, match="credentials"):
+        finding.grep(folder, "needle", "me/.ssh", "", False, 0)
 
 
 def test_the_three_searches(scratch):

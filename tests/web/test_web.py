@@ -132,7 +132,7 @@ def test_a_server_that_drips_bytes_meets_the_deadline(scratch, serve, monkeypatc
 def test_failures_say_what_went_wrong(scratch, serve):
     site = serve(pdf=page(b"%PDF", "application/pdf"), loop=(302, {"Location": "/loop"}, b""))
     results = fetch(scratch, site, "pdf", "loop", "missing")
-    results += scratch.use(*(call("WebFetch", url=url) for url in ("file:///a", "", "http://[", "http://a:b")))
+    results += scratch.use(*(call("WebFetch", url=url) for url in ("file:///a", "", "http://[::g]", "http://a:b")))
     expected = ["binary file", "redirects more than", "404", "http://", "no host", "failed", "failed"]
     for result, text in zip(results, expected, strict=True):
         assert result.is_error and text in result.text

@@ -66,6 +66,42 @@ def test_a_step_gets_the_tools_that_its_keys_allow(scratch, step, tools):
     assert {"Read", "Edit", "Write", "Bash"} & set(load(scratch, step).agent.tools) == set(tools.split())
 
 
+@pytest.mark.parametrize(
+    ("step", "edits"),
+    [
+        ("edit: true", False),
+        ("edit: true, required_permission_mode: edit", True),
+        ("edit: true, provider: claude", True),
+    ],
+)
+def test_a_profile_in_takts_config_takes_editing_away(scratch, step, edits):
+    scratch.write(".takt/config.yaml", "provider: codex\nprovider_profiles: {codex: {default_permission_mode: full}}")
+    scratch.write("~/.takt/config.yaml", "provider_profiles: {codex: {movement_permission_overrides: {a: readonly}}}")
+    assert ("Edit" in load(scratch, step).agent.tools) == edits
+
+
+@pytest.mark.parametrize(("edit", "commands"), [("true", "own all named mine"), ("false", "own named mine")])
+def test_gates_in_takts_config_join_the_steps_own(scratch, edit, commands):
+    gates = "quality_gates: [{type: command, command: %s}]"
+    project = f"quality_gates_edit_only: true, {gates % 'all'}, steps: {{a: {{{gates % 'named'}}}}}"
+    scratch.write(".takt/config.yaml", f"workflow_overrides: {{{project}}}")
+    scratch.write("~/.takt/config.yaml", f"piece_overrides: {{personas: {{coder: {{{gates % 'mine'}}}}}}}")
+    step = load(scratch, f"persona: coder, edit: {edit}, {gates % 'own'}")
+    assert [check["run"] for check in step.keys["checks"]] == commands.split()
+
+
+def test_a_calls_overrides_limit_the_tools_of_what_it_calls(scratch):
+    scratch.write(".takt/workflows/inner.yaml", "steps: [{name: b, persona: coder}]")
+    step = load(scratch, "call: inner, overrides: {provider_options: {claude: {allowed_tools: [Read]}}}")
+    assert next(scratch.project().parts(step)).steps[0].agent.tools == ("Read",)
+
+
+def test_two_spellings_of_a_key_must_agree(scratch):
+    assert load(scratch, "step: a", "max_movements: 5").name == "a"
+    with pytest.raises(UsageError, match="not both"):
+        load(scratch, "edit: true", "max_movements: 6")
+
+
 def test_a_groups_permissions_hold_for_its_members(scratch):
     group = load(scratch, "edit: false, parallel: [{name: b, persona: coder}]")
     assert "Edit" not in next(scratch.project().parts(group)).agent.tools
@@ -92,12 +128,13 @@ def test_the_first_dialect_runs_with_takts_own_keys(scratch):
     ("step", "named"),
     [
         ("team_leader: {max_parts: 2}", "`team_leader` is not supported"),
-        ("parallel: {fixed: [{name: b}], pool: [{name: c}]}", "`pool` is not supported"),
+        ("parallel: {fixed: [{name: b}], pool: [{name: c}]}", "'c' is in the pool, and so needs rules"),
         ("mode: system, effects: [{type: merge_pr}]", "`effects` is not supported"),
         ("mode: system, system_inputs: [{type: pr_list, as: x}]", "`pr_list` is not supported"),
         ("mode: system, edit: true", "`edit` has no effect"),
         ("parallel: [{name: b}], quality_gates: [Be good]", "`quality_gates` has no effect"),
-        ("allow_git_commit: true", "`allow_git_commit`"),
+        ("dynamic_facets: {pool: none}", "unknown facet pool 'none'"),
+        ("edit: true, allowed_tools: ['Bash(gh:*)']", "cannot narrow"),
         ("allowed_tools: ['Bash(git log:*)']", "cannot narrow"),
         ("provider: {type: codex, network_access: false}", "--no-network"),
         ("capabilities: unheard-of", "no preset 'unheard-of'"),

@@ -132,6 +132,42 @@ def test_a_group_routes_on_its_members_labels(scratch, second, outcome):
     assert scratch.run(flow=GROUP).outcome == outcome
 
 
+POOL = """
+    steps:
+      - name: reviews
+        parallel:
+          fixed: [{step: a, rules: &verdicts [{condition: approved}, {condition: needs_fix}]}]
+          pool: [{name: b, description: ONLY FOR SQL, rules: *verdicts}]
+        rules: [{condition: 'all("approved")', next: COMPLETE}, {condition: 'any("needs_fix")', next: ABORT}]
+"""
+
+
+@pytest.mark.parametrize(("reply", "outcome"), [("[B:2]", "aborted"), ("[B:3]", "completed")])
+def test_a_member_of_a_pool_counts_unless_it_stands_aside(scratch, reply, outcome):
+    scratch.model.respond = lambda request: reply if "ONLY FOR SQL" in told(request) else "[A:1]"
+    assert scratch.run(flow=POOL).outcome == outcome
+    assert sorted("Not needed" in told(request) for request in scratch.model.requests) == [False, True]
+
+
+def test_dynamic_facets_are_offered_by_topic_and_read_on_demand(scratch):
+    scratch.write(".takt/own/sql.md", "USE INDEXES")
+    pool = "{knowledge: {sql: ../own/sql.md}, candidates: [{id: data, description: TABLES, knowledge: sql}]}"
+    scratch.write(".takt/facet-pools/topics.yaml", pool)
+    scratch.model.script(call("ReadGuidance", topic="dat"), call("ReadGuidance", topic="data"), "Done.")
+    scratch.run(flow="{facet_pools: {p: {uses: topics}}, steps: [{name: a, edit: false, dynamic_facets: {pool: p}}]}")
+    first, second, third = map(told, scratch.model.requests)
+    assert "- data: TABLES" in first and "Did you mean 'data'" in second
+    assert "USE INDEXES" not in second and "USE INDEXES" in third
+
+
+def test_shared_rules_have_their_variables_filled_in(scratch):
+    scratch.write(".takt/workflows/rules/house.md", "Round {step_iteration} of {max_steps}")
+    scratch.model.script("Done.")
+    scratch.run(flow="{all_steps: {rules: [house]}, steps: [{name: a, edit: true, allow_git_commit: true}]}")
+    (request,) = scratch.model.requests
+    assert "Round 1 of 10" in told(request) and "Do not commit" in told(request)
+
+
 STRUCTURED = """
     steps:
       - name: triage
@@ -139,10 +175,13 @@ STRUCTURED = """
         rules:
           - {condition: 'Sure && when(structured.triage.count > 9)', next: ABORT}
           - {when: 'structured.triage.action == "fix"', next: route}
+          - {when: 'structured.triage.action == "ask"', next: triage, requires_user_input: true}
       - name: route
         mode: system
-        system_inputs: [{type: task_context, source: current_task, as: task}]
-        rules: [{condition: when(context.route.task.exists && structured.triage.count == 2), next: fix}]
+        system_inputs: [{type: task_context, source: current_task, as: task}, {type: issue_context, as: issue}]
+        rules:
+          - {when: context.route.issue.exists != false, next: ABORT}
+          - {condition: when(context.route.task.exists && structured.triage.count == 2), next: fix}
       - {name: fix, instruction: "Do {structured:triage.action} {structured:triage.count} times"}
 """
 
@@ -160,6 +199,12 @@ def test_structured_output_is_held_to_its_schema_and_routes(scratch, schema):
     assert [step for step, _ in steps(scratch.run(flow=STRUCTURED))] == ["triage", "route", "fix"]
     assert "'count' is a required property" in scratch.model.requests[1].messages[-1].text
     assert "Do fix 2 times" in told(scratch.model.requests[2])
+
+
+def test_structured_output_can_call_for_a_person(scratch, schema):
+    scratch.model.script('Which? {"action": "ask", "count": 0}', '{"action": "fix", "count": 2}', "Ok.")
+    assert scratch.run(flow=STRUCTURED).reason.startswith("Which?")
+    assert scratch.resume("Both.").outcome == "completed"
 
 
 def test_output_that_never_fits_fails_the_run(scratch, schema):

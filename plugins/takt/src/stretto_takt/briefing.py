@@ -3,15 +3,15 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from attrs import evolve
 
-from stretto import Agent, UsageError, fill, paragraphs, prompt, structure
+from stretto import Agent, UsageError, fill, paragraphs, prompt, structure, unknown
 from stretto_checks import Check, CheckKeys
-from stretto_takt.dialect import Gate, Report, StepFile, WorkflowFile
+from stretto_takt.dialect import FacetPool, Gate, Report, StepFile, WorkflowFile
 from stretto_takt.library import PATH, Library
 
 RENAMED = {
@@ -38,7 +38,7 @@ class Briefing:
     def __init__(
         self, library: Library, path: Path, file: WorkflowFile, values: dict[str, str], caller: "Briefing | None"
     ) -> None:
-        self.library, self.path = library, path
+        self.library, self.path, self.pools = library, path, file.facet_pools
         maps = {
             "personas": file.personas,
             "policies": file.policies,
@@ -93,8 +93,31 @@ class Briefing:
         # Here they are sent once and cached, and their words fire no microagent.
         knowledge = paragraphs(*(self.facet("knowledge", name) for name in dict.fromkeys(step.knowledge)))
         policy = paragraphs(*(self.facet("policies", name) for name in dict.fromkeys(step.policy)))
-        shared = self.library.counted(self.filled(paragraphs(*self.shared.values())))
-        return paragraphs(persona, knowledge and f"# Knowledge\n{knowledge}", policy and f"# Policy\n{policy}", shared)
+        return paragraphs(persona, knowledge and f"# Knowledge\n{knowledge}", policy and f"# Policy\n{policy}")
+
+    def guidance(self, step: StepFile) -> tuple[dict[str, str], str]:
+        """Of `dynamic_facets`: each candidate's text, and the paragraph that offers them."""
+        if not step.dynamic_facets:
+            return {}, ""
+        if (name := step.dynamic_facets.pool) not in self.pools:
+            raise UsageError(unknown("facet pool", name, self.pools))
+        pool, file = self.pools[name], self.path
+        if pool.uses:
+            file = self.library.require("facet pool", pool.uses, file.parent, "facet-pools/{}.yaml")
+            pool = structure(self.library.project.catalog.document(file), FacetPool, str(file))
+
+        def facets(kind: str, names: tuple[str, ...], own: Mapping[str, str]) -> Iterator[str]:
+            for one in names:
+                yield (one in own and self.library.facet(kind, own[one], file.parent)) or self.facet(kind, one)
+
+        texts = {
+            one.id: paragraphs(
+                *facets("policies", one.policy, pool.policies), *facets("knowledge", one.knowledge, pool.knowledge)
+            )
+            for one in pool.candidates
+        }
+        topics = "\n".join(f"- {one.id}: {one.description}" for one in pool.candidates)
+        return texts, prompt(__file__, "guidance", topics=topics)
 
     def instruction(self, step: StepFile) -> str:
         return self.filled("\n\n---\n\n".join(self.facet("instructions", name) for name in step.instruction))
@@ -108,11 +131,13 @@ class Briefing:
         return fill(text, value)
 
     def demands(self, step: StepFile, reports: list[Report], schema: dict[str, Any] | None) -> str:
-        """What the step must deliver besides its label."""
+        """The rules that the step works under, and what it must deliver besides its label."""
         gates = "\n".join(f"- {gate}" for gate in step.quality_gates if isinstance(gate, str))
         listed = [self._contract(report) for report in reports]
         return self.filled(
             paragraphs(
+                self.library.counted(paragraphs(*self.shared.values())),
+                prompt(__file__, "commit") if step.allow_git_commit else "",
                 gates and prompt(__file__, "gates", gates=gates),
                 prompt(__file__, "reports", reports=paragraphs(*listed)) if listed else "",
                 "{takt:reports}",

@@ -13,6 +13,7 @@ T = TypeVar("T")
 Names = tuple[str, ...]
 Tables = tuple[Any, ...]
 Mode = Literal["readonly", "edit", "full", "plan", "default", "acceptEdits", "bypassPermissions"]
+READ_ONLY = ("readonly", "plan")
 
 RENAMED = {
     "movements": "steps",
@@ -25,23 +26,22 @@ RENAMED = {
     "stance": "policy",
     "agent_name": "persona_name",
     "mode": "kind",
+    "step": "name",
+    "return": "returns",
+    "movement_permission_overrides": "step_permission_overrides",
 }
-TUNING = ("promotion", "rate_limit_fallback", "overrides", "session_key", "interactive_mode", "answer_agent")
+TUNING = ("promotion", "rate_limit_fallback", "session_key", "interactive_mode", "answer_agent")
 REFUSED = {
     "team_leader": "Split the work into steps, or let one agent do it",
     "arpeggio": "Queue a task for each batch",
     "companion": "Review in a step of its own",
     "completion_retry": "Use a command gate, or a reviewing step",
-    "dynamic_facets": "List the facets in policy and knowledge",
     "finding_contract": "Route on the reviewers' labels",
-    "selection": "List the members of parallel",
-    "pool": "List the members of parallel",
     "effects": "Stretto never pushes, merges or opens anything",
-    "allow_git_commit": "Stretto commits after each step, and agents cannot",
 }
 
 
-def read(data: Any, kind: type[T], where: str, tuning: set[str]) -> T:
+def read(data: Any, kind: type[T], where: str, tuning: set[str] | None = None) -> T:
     """`data` as a `kind`, in today's spelling. The keys that are passed over join `tuning`."""
     if not isinstance(data, dict):
         return structure(data, kind, where)
@@ -49,13 +49,14 @@ def read(data: Any, kind: type[T], where: str, tuning: set[str]) -> T:
     for key, value in data.items():
         if key in REFUSED and value:
             raise UsageError(f"{locate(data, key, where)}: TAKT's `{key}` is not supported. {REFUSED[key]}.")
-        if key in RENAMED and RENAMED[key] in data:
+        if key in RENAMED and data.get(RENAMED[key], value) != value:
             raise UsageError(f"{locate(data, key, where)}: give {key} or {RENAMED[key]}, not both.")
         if key in RENAMED:
             table[RENAMED[key]] = table.pop(key)
         elif key in TUNING or key in REFUSED:
             del table[key]
-    tuning.update(data.keys() & TUNING)
+    if tuning is not None:
+        tuning.update(data.keys() & TUNING)
     return structure(table, kind, where)
 
 
@@ -65,10 +66,10 @@ class Rule:
     when: str = ""
     next: str = ""
     returns: str = ""
-    """Written `return`."""
     appendix: str = ""
     requires_user_input: bool = False
     interactive_only: bool = False
+    command_gates: Literal["required", "skip"] = "required"
 
 
 @frozen(kw_only=True)
@@ -94,6 +95,30 @@ class StructuredOutput:
 
 
 @frozen(kw_only=True)
+class DynamicFacets:
+    pool: str
+    selector: Any = None
+    """Not used, nor is `max_selected`: the step's own agent chooses."""
+    max_selected: int | None = None
+
+
+@frozen(kw_only=True)
+class Candidate:
+    id: str
+    description: str = ""
+    policy: Names = ()
+    knowledge: Names = ()
+
+
+@frozen(kw_only=True)
+class FacetPool:
+    uses: str = ""
+    policies: Mapping[str, str] = field(factory=dict)
+    knowledge: Mapping[str, str] = field(factory=dict)
+    candidates: tuple[Candidate, ...] = ()
+
+
+@frozen(kw_only=True)
 class Providers:
     provider: str | dict[str, Any] | None = None
     model: str | None = None
@@ -112,6 +137,7 @@ class StepFile(Providers):
     policy: Names = ()
     knowledge: Names = ()
     instruction: Names = ()
+    dynamic_facets: DynamicFacets | None = None
     pass_previous_response: bool = True
     session: Literal["continue", "refresh", "compact"] = "continue"
     edit: bool | None = None
@@ -120,7 +146,9 @@ class StepFile(Providers):
     allowed_tools: Names | None = None
     capabilities: Names = ()
     mcp_servers: dict[str, Any] = field(factory=dict)
+    allow_git_commit: bool = False
     requires_user_input: bool = False
+    """In TAKT, the step needs a person within reach. Here any step can pause to ask one."""
     delay_before_ms: int = field(default=0, validator=ge(0))
     rules: Tables = ()
     report: Tables = ()
@@ -130,6 +158,7 @@ class StepFile(Providers):
     parallel: Tables = ()
     concurrency: int | None = field(default=None, validator=optional(gt(0)))
     call: str = ""
+    overrides: Providers = Providers()
     args: dict[str, Any] = field(factory=dict)
     vars: dict[str, str] = field(factory=dict)
     system_inputs: tuple[dict[str, Any], ...] = ()
@@ -172,7 +201,7 @@ class Runtime:
 
 
 @frozen(kw_only=True)
-class Config(Providers):
+class WorkflowConfig(Providers):
     runtime: Runtime = Runtime()
 
 
@@ -194,13 +223,12 @@ class WorkflowFile:
     description: str = ""
     initial_step: str | None = None
     max_steps: Literal["infinite"] | int = 10
-    workflow_config: Config = Config()
+    workflow_config: WorkflowConfig = WorkflowConfig()
     capabilities: Names = ()
     subworkflow: Subworkflow = Subworkflow()
     loop_monitors: Tables = ()
     all_steps: AllSteps = AllSteps()
-    facet_pools: Any = None
-    """Only `dynamic_facets` uses these, and that is refused."""
+    facet_pools: Mapping[str, FacetPool] = field(factory=dict)
     personas: Mapping[str, str] = field(factory=dict)
     policies: Mapping[str, str] = field(factory=dict)
     knowledge: Mapping[str, str] = field(factory=dict)
@@ -212,4 +240,7 @@ class WorkflowFile:
 
 @frozen
 class Members:
-    fixed: Tables = field(validator=min_len(1))
+    fixed: Tables = ()
+    pool: Tables = ()
+    selection: Any = None
+    """Not used: each member of the pool decides whether it is needed."""

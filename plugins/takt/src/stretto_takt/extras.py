@@ -5,7 +5,11 @@ from typing import Any
 from attrs import field, frozen
 
 from stretto import Step, structure
+from stretto_takt.dialect import Rule
 from stretto_takt.plugin import KEY
+
+NOT_NEEDED = "Not needed"
+"""The label with which a member of a pool stands aside."""
 
 
 @frozen
@@ -19,14 +23,14 @@ class Monitor:
 class Extras:
     reports: tuple[str, ...] = ()
     schema: dict[str, Any] | None = None
-    questions: tuple[str, ...] = ()
-    """The labels that put the reply to a person."""
+    guidance: dict[str, str] = field(factory=dict)
+    """By topic, the facets that the agent may ask for."""
+    rules: tuple[Rule, ...] = ()
+    """With the core's conditions, for what a transition cannot say: a question, or a label for the caller."""
     attended_tags: str = ""
     """The lines that offer the labels which only a run with a person at the terminal has."""
-    returns: dict[str, str] = field(factory=dict)
-    """By condition, the label that the workflow gives its caller."""
-    context: tuple[str, ...] = ()
-    """The names under which a system step offers the task."""
+    context: dict[str, str] = field(factory=dict)
+    """By name, the type of each input of a system step."""
     delay: float = 0
     error_label: str | None = None
     monitor: Monitor | None = None

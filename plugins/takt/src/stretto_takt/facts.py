@@ -25,8 +25,10 @@ def look_up(scope: Scope, reference: str, current: StepResult | None = None) -> 
             found = (one for result in _results(scope, current) for one in (result, *result.children))
             return follow(next((json_in(one.text) for one in found if one.step == step), None), path)
         case ["context", step, *path]:
-            names = [name for one in scope.workflow.steps if one.name == step for name in extras(one).context]
-            return follow({name: {"exists": True, "body": scope.state.start.task} for name in names}, path)
+            inputs = next((extras(one).context for one in scope.workflow.steps if one.name == step), {})
+            # A task here comes from no issue, pull request or branch.
+            task, absent = {"exists": True, "body": scope.state.start.task}, {"exists": False}
+            return follow({name: task if kind == "task_context" else absent for name, kind in inputs.items()}, path)
         case ["run", "attended"]:
             return attended(scope)
         case ["run", "looping", number]:

@@ -5,14 +5,12 @@ import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from stretto import Project, UsageError, warn
+from stretto import Project, UsageError
 
 NAME = re.compile(r"[\w@][\w./-]{0,200}")
 PATH = re.compile(r"(~|\.{0,2})/\S+|\S+\.(md|ya?ml|json)", re.IGNORECASE)
 INSERTION = re.compile(r"^[ \t]*\{extends: *([\w./@-]+) *\}[ \t]*$|\{\{ *include: *([\w./-]+) *\}\}", re.MULTILINE)
-UNREAD_SETTINGS = {"provider_profiles", "workflow_overrides", "piece_overrides"}
 MAX_DEPTH = 20
 MAX_CHARACTERS = 10_000_000
 
@@ -20,7 +18,7 @@ MAX_CHARACTERS = 10_000_000
 class Library:
     """One for a workflow and all that it calls."""
 
-    def __init__(self, project: Project, workflow: Path) -> None:
+    def __init__(self, project: Project, workflow: Path, language: str) -> None:
         self.project, self.user = project, Path.home() / ".takt"
         self.missing: set[str] = set()
         self._characters = 0
@@ -28,7 +26,7 @@ class Library:
         self._open: list[Path] = []
         folder = workflow.parent
         package = folder.parent if folder.name in ("workflows", "pieces") else folder
-        builtins = list(self._builtins())
+        builtins = list(self._builtins(language))
         usual = [project.root / ".takt", self.user, *builtins]
         self.layers = usual if package in usual else [package, *usual]
         self._roots = [project.root, *self.layers]
@@ -90,8 +88,7 @@ class Library:
             raise UsageError(f"the workflow's facets expand to more than the limit of {MAX_CHARACTERS:,} characters.")
         return text
 
-    def _builtins(self) -> Iterator[Path]:
-        language = "ja" if self._settings().get("language") == "ja" else "en"
+    def _builtins(self, language: str) -> Iterator[Path]:
         if chosen := os.environ.get("STRETTO_TAKT_BUILTINS"):
             folders = [Path(chosen).expanduser().resolve()]
             if not folders[0].is_dir():
@@ -105,12 +102,3 @@ class Library:
             folders = [package / "builtins" for package in packages if (package / "builtins").is_dir()]
         for folder in folders[:1]:
             yield from (one for one in dict.fromkeys([folder / language, folder / "en", folder]) if one.is_dir())
-
-    def _settings(self) -> dict[str, Any]:
-        merged: dict[str, Any] = {}
-        for file in (self.user / "config.yaml", self.project.root / ".takt/config.yaml"):
-            if file.is_file() and isinstance(settings := self.project.catalog.document(file), dict):
-                merged |= settings
-                if unread := settings.keys() & UNREAD_SETTINGS:
-                    warn(f"{file}: Stretto does not apply {', '.join(sorted(unread))}. Move them into the workflow.")
-        return merged

@@ -6,12 +6,11 @@ from typing import Any
 
 from stretto import CoreSettings, Project, UsageError, structure
 from stretto_markdown import tool_names
-from stretto_takt.dialect import Providers, StepFile
+from stretto_takt.dialect import READ_ONLY, Providers, StepFile
 from stretto_takt.library import MAX_DEPTH, Library
 
 READING = ("Read", "Glob", "Grep", "Bash", "WebSearch", "WebFetch")
 EDITING = ("Edit", "Write", "Bash")
-READ_ONLY = ("readonly", "plan")
 # TAKT's own presets, for where it is not installed.
 PRESETS: dict[str, dict[str, Any]] = {
     "readonly": {"claude": {"allowed_tools": READING}},
@@ -61,11 +60,9 @@ def tools(library: Library, step: StepFile, chosen: Options, usual: tuple[str, .
     wanted = [*((READING if usual is None or edit is False else usual) if listed is None else listed)]
     wanted += EDITING if edit else ()
     known = {name.lower(): name for name in project.plugins.tools}
-    for name in wanted:
-        if "(" in name and name.partition("(")[0] not in wanted:
-            raise UsageError(
-                f"allowed_tools: Stretto cannot narrow a tool as in '{name}'. List it whole, or not at all."
-            )
+    for name in listed or ():
+        if "(" in name and name.partition("(")[0] not in (listed or ()):
+            raise UsageError(f"allowed_tools: Stretto cannot narrow a tool, as in '{name}'. List it whole, or not.")
     names = [known.get(name.lower(), name) for name in wanted if "(" not in name]
     library.missing.update(f"tool {name}" for name in names if not project.plugins.tool(name) and name not in READING)
     barred = {"edit"} if edit is False else set()
@@ -87,13 +84,17 @@ def _may_edit(step: StepFile, unlisted: bool) -> bool | None:
     return None
 
 
+def provider(named: object) -> str:
+    return str((named.get("type") if isinstance(named, dict) else named) or "claude")
+
+
 def model(project: Project, given: Providers) -> str | None:
     """The step's model, if Stretto is set up to call it."""
-    block = given.provider if isinstance(given.provider, dict) else {"type": given.provider}
+    block = given.provider if isinstance(given.provider, dict) else {}
     name, backends = str(given.model or block.get("model") or ""), project.plugins.backends
     if name in project.settings.read(CoreSettings).aliases or (":" in name and name.partition(":")[0] in backends):
         return name
     claude = backends.get("anthropic")
-    if claude and claude.default() and str(block.get("type") or "claude").startswith("claude"):
+    if claude and claude.default() and provider(given.provider).startswith("claude"):
         return name if name in claude.aliases else f"anthropic:{name}" if name.startswith("claude-") else None
     return None

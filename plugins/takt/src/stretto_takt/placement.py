@@ -11,9 +11,10 @@ from stretto_takt.extras import extras
 INHERITED = (
     "persona", "agent", "policy", "knowledge", "instruction", "edit", "permission_mode", "required_permission_mode",
     "allowed_tools", "capabilities", "mcp_servers", "provider_options", "provider", "model", "pass_previous_response",
-    "session",
+    "session", "dynamic_facets", "allow_git_commit",
 )  # fmt: skip
 DELIVERED = ("report", "output_contracts", "quality_gates", "structured_output", "status_rules_prompt")
+CONTEXTS = ("task_context", "issue_context", "pr_context", "branch_context")
 
 
 def _written(given: StepFile, keys: tuple[str, ...]) -> list[str]:
@@ -32,7 +33,7 @@ def check_step(given: StepFile, found: list[rules.Route], member: bool) -> None:
     misplaced = {
         INHERITED: not (given.has_agent or given.parallel),
         DELIVERED: not given.has_agent,
-        ("args", "vars"): not given.call,
+        ("args", "vars", "overrides"): not given.call,
         ("call",): system or given.parallel,
         ("parallel",): system,
         ("system_inputs",): not system,
@@ -42,13 +43,15 @@ def check_step(given: StepFile, found: list[rules.Route], member: bool) -> None:
         raise UsageError(f"`{key}` has no effect on this kind of step. Move it to a step that it applies to.")
     if member and given.parallel:
         raise UsageError("TAKT's parallel steps cannot nest.")
-    for kind in sorted({str(one.get("type")) for one in given.system_inputs} - {"task_context"}):
-        raise UsageError(f"system_inputs: `{kind}` is not supported; only task_context is.")
+    for kind in sorted({str(one.get("type")) for one in given.system_inputs} - {*CONTEXTS}):
+        raise UsageError(f"system_inputs: `{kind}` is not supported; only {', '.join(CONTEXTS)} are.")
     for route in found:
         if system and route.label:
             raise UsageError(f"{route.source}: a system step has no agent to choose '{route.label}'.")
-        if route.rule.requires_user_input and not (given.has_agent and route.label):
-            raise UsageError(f"{route.source}: requires_user_input needs a label that an agent chooses.")
+        if route.rule.requires_user_input and not given.has_agent:
+            raise UsageError(f"{route.source}: requires_user_input needs an agent to put the question.")
+        if route.rule.command_gates == "skip" and route.rule.next != "ABORT":
+            raise UsageError(f"{route.source}: command_gates can be skipped only on the way to ABORT.")
         if member and (route.rule.returns or not route.label or route.expression):
             raise UsageError(f"{route.source}: a member of parallel takes only labels, with no when or return.")
 

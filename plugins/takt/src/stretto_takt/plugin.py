@@ -97,14 +97,14 @@ def stretto_check_step(project: Project, step: Step) -> None:
 
 @hookimpl
 def stretto_tools() -> list[Toolset]:
-    def open_reports(scope: Scope, _: str) -> list[Tool]:
-        if "reports" not in scope.step.keys.get(KEY, ()):
+    def open_tools(scope: Scope, _: str) -> list[Tool]:
+        if KEY not in scope.step.keys:
             return []
-        from stretto_takt.reports import TOOL
+        from stretto_takt.running import TOOLS
 
-        return [TOOL]
+        return [tool for key, tool in TOOLS.items() if key in scope.step.keys[KEY]]
 
-    return [Toolset("reports", open_reports, "read", implicit=True)]
+    return [Toolset("takt", open_tools, "read", implicit=True)]
 
 
 @hookimpl

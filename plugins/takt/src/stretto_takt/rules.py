@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from copy import copy
 from typing import Any, NamedTuple
 
 from attrs import evolve
 
-from stretto import Step, Transition, UsageError, locate, paragraphs, prompt, structure
-from stretto_takt.dialect import Rule
+from stretto import Step, Transition, UsageError, locate, paragraphs, prompt
+from stretto_takt.dialect import Rule, read
 from stretto_takt.extras import Monitor
 from stretto_takt.plugin import ATTENDED
 
@@ -36,10 +35,7 @@ def routes(tables: Iterable[Any], where: str) -> list[Route]:
     found: list[Route] = []
     spellings: dict[str, str] = {}
     for table in tables:
-        if isinstance(table, dict) and "return" in table:
-            table = copy(table)
-            table["returns"] = table.pop("return")
-        rule, source = structure(table, Rule, where), locate(table, "next", where)
+        rule, source = read(table, Rule, where), locate(table, "next", where)
         if bool(rule.condition.strip()) == bool(rule.when.strip()):
             raise UsageError(f"{source}: a rule needs a condition, or else a when.")
         text, expression = " ".join(rule.condition.split()), rule.when.strip()

@@ -6,9 +6,23 @@ from typing import Any
 
 from attrs import evolve
 
-from stretto import ABORT, COMPLETE, Failed, FollowUp, ProviderError, Question, Scope, StepResult, prompt
+from stretto import (
+    ABORT,
+    COMPLETE,
+    Failed,
+    FollowUp,
+    ProviderError,
+    Question,
+    Scope,
+    StepResult,
+    ToolError,
+    prompt,
+    tool,
+    unknown,
+)
 from stretto_takt import reports
-from stretto_takt.extras import Extras, extras
+from stretto_takt.dialect import Rule
+from stretto_takt.extras import NOT_NEEDED, extras
 from stretto_takt.facts import attended, json_in, look_up
 
 RETRIES = 2
@@ -30,22 +44,33 @@ def run_step(scope: Scope) -> Generator[None, StepResult | None, StepResult | No
     result = result or StepResult(step.name, text=scope.previous.text if scope.previous else "")
     if "call" in step.keys and (step.transitions or "statuses" in step.keys):
         result = evolve(result, status=scope.recall("returned", COMPLETE if result.status == "done" else ABORT))
-    _give_to_caller(scope, own, result)
+    result = evolve(result, children=tuple(one for one in result.children if one.status != NOT_NEEDED))
+    if scope.parent and (label := _matched(scope, result).returns):
+        scope.parent.record("returned", label)
     return result
 
 
-def _give_to_caller(scope: Scope, own: Extras, result: StepResult) -> None:
-    for transition in scope.step.transitions if own.returns and scope.parent else ():
-        condition, match = scope.plugins.condition(transition.condition)
+def _matched(scope: Scope, result: StepResult) -> Rule:
+    for rule in extras(scope.step).rules:
+        condition, match = scope.plugins.condition(rule.condition)
         if condition.holds(scope, match, result):
-            if scope.parent and transition.condition in own.returns:
-                scope.parent.record("returned", own.returns[transition.condition])
-            return
+            return rule
+    return Rule()
+
+
+def read_guidance(scope: Scope, topic: str) -> str:
+    """Gives the guidance on one of the topics that your instructions list."""
+    if topic not in (guidance := extras(scope.step).guidance):
+        raise ToolError(unknown("topic", topic, guidance))
+    return guidance[topic]
+
+
+TOOLS = {"reports": reports.TOOL, "guidance": tool(read_guidance, name="ReadGuidance", access="read")}
 
 
 def review(scope: Scope, result: StepResult) -> FollowUp | Question | None:
     own = extras(scope.step)
-    if result.status in own.questions:
+    if _matched(scope, result).requires_user_input:
         return Question(result.text)
     if own.schema is not None and (problem := _schema_problem(own.schema, result.text)):
         if scope.conversation.follow_ups["json"] >= RETRIES:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +31,9 @@ from stretto_checks import CheckKeys
 from stretto_flow import MAX_DEPTH, MAX_STEPS, FlowKeys
 from stretto_markers import AgentKeys, StepKeys
 from stretto_takt import briefing, dialect, fragments, permissions, placement, rules
+from stretto_takt.config import Config
 from stretto_takt.dialect import LoopMonitor, StepFile, WorkflowFile
-from stretto_takt.extras import Extras, Monitor, extras
+from stretto_takt.extras import NOT_NEEDED, Extras, Monitor, extras
 from stretto_takt.library import Library
 from stretto_takt.plugin import KEY, SUFFIXES, is_takt
 
@@ -43,7 +45,8 @@ class Load:
     """What a workflow shares with those that it calls."""
 
     def __init__(self, project: Project, path: Path) -> None:
-        self.project, self.library = project, Library(project, path)
+        self.project, self.config = project, Config(project)
+        self.library = Library(project, path, "ja" if self.config.values.get("language") == "ja" else "en")
         self.tuning: set[str] = set()
         self.steps = 0
 
@@ -88,6 +91,7 @@ class Translator:
                 self.library, path, file, call.vars if call else {}, caller.briefing if caller else None
             )
             self.options = permissions.options(self.library, file.workflow_config, file.capabilities, path.parent)
+            self.options |= permissions.options(self.library, call.overrides, (), path.parent) if call else {}
 
     def workflow(self) -> Workflow:
         file = self.file
@@ -142,9 +146,8 @@ class Translator:
             extra = evolve(
                 extra,
                 delay=given.delay_before_ms / 1000,
-                questions=tuple(route.label for route in found if route.rule.requires_user_input),
-                returns={route.condition: route.rule.returns for route in found if route.rule.returns},
-                context=tuple(str(one.get("as")) for one in given.system_inputs),
+                rules=tuple(evolve(route.rule, condition=route.condition) for route in found),
+                context={str(one.get("as")): one["type"] for one in given.system_inputs},
             )
             markers = StepKeys(given.on_no_status, statuses=tuple(rules.tags(given.name, found)) if group else ())
             step = Step(
@@ -164,6 +167,9 @@ class Translator:
             return evolve(step, keys={**step.keys, **unstructure(flow)})
 
     def with_agent(self, step: Step, given: StepFile, found: list[rules.Route]) -> Step:
+        named = given.provider or self.file.workflow_config.provider or self.load.config.values.get("provider")
+        given = self.load.config.applied(given, permissions.provider(named))
+        guidance, offer = self.briefing.guidance(given)
         reports, schema = briefing.reports(given, step.source), self.briefing.schema(given)
         tagged, checks = rules.tags(given.name, found), briefing.checks(given)
         if checks.checks and not any(keys.fields is CheckKeys for keys in self.load.project.plugins.keys):
@@ -173,10 +179,18 @@ class Translator:
             attended_tags and "{takt:attended_tags}",
             rules.appendices(found, tagged, attended=False),
             given.status_rules_prompt,
+            prompt(__file__, "optional", description=given.description, label=NOT_NEEDED)
+            if NOT_NEEDED in tagged
+            else "",
+            offer,
             self.briefing.demands(given, reports, schema),
         )
         extra = evolve(
-            extras(step), reports=tuple(one.name for one in reports), schema=schema, attended_tags=attended_tags
+            extras(step),
+            reports=tuple(one.name for one in reports),
+            schema=schema,
+            guidance=guidance,
+            attended_tags=attended_tags,
         )
         keys = {**step.keys, **unstructure(checks), "status_rules_prompt": closing, KEY: unstructure(extra)}
         return evolve(step, agent=self.agent(given, tagged), instruction=self.briefing.instruction(given), keys=keys)
@@ -213,15 +227,17 @@ class Translator:
         )
 
     def group(self, given: StepFile, found: list[rules.Route], member_rules: dict[str, Any], where: str) -> FlowKeys:
-        tables = list(given.parallel)
-        if isinstance(tables[0], dict) and tables[0].keys() & {"fixed", "pool"}:
-            tables = list(dialect.read(tables[0], dialect.Members, where, self.load.tuning).fixed)
+        split = isinstance(first := given.parallel[0], dict) and first.keys() & {"fixed", "pool"}
+        listed = structure(first, dialect.Members, where) if split else dialect.Members(given.parallel)
         forgiving = any('"error"' in route.aggregate for route in found)
         members = []
-        for table in tables:
-            table = fragments.expand(self.library, table, self.path.parent)
-            if isinstance(table, dict) and (name := str(table.get("name"))) in member_rules:
-                table = table | {"rules": member_rules[name]}
+        for index, table in enumerate([*listed.fixed, *listed.pool]):
+            if isinstance(table := fragments.expand(self.library, table, self.path.parent), dict):
+                own = structure(member_rules.get(str(table.get("name")), table.get("rules") or ()), tuple[Any, ...])
+                if not own and index >= len(listed.fixed):
+                    raise UsageError(f"'{table.get('name')}' is in the pool, and so needs rules.")
+                table = copy(table)
+                table["rules"] = [*own, {"condition": NOT_NEEDED}] if index >= len(listed.fixed) else own
             members.append(self.step(table, Extras(error_label="error" if forgiving else None), where, given))
         offered = {label.casefold() for member in members for label in member.read(StepKeys).statuses}
         for route in found:
@@ -236,9 +252,10 @@ class Translator:
         path = self.library.require("workflow", given.call, self.path.parent, *patterns)
         if not is_takt(self.load.project.catalog.document(path)) and not (given.args or given.vars):
             return FlowKeys(call=self.load.project.catalog.workflow(str(path)))
+        self.load.tuning.update(["overrides"] if given.overrides.model or given.overrides.provider else [])
         called = Translator(self.load, path, self, given)
         workflow = called.workflow()
-        returned = [label for step in workflow.steps for label in extras(step).returns.values()]
+        returned = [rule.returns for step in workflow.steps for rule in extras(step).rules if rule.returns]
         endings = [COMPLETE, ABORT, *called.file.subworkflow.returns, *returned]
         for route in found:
             if route.label and route.label.casefold() not in map(str.casefold, endings):

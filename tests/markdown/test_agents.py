@@ -22,7 +22,7 @@ def test_a_shared_stem_names_neither(scratch):
         scratch.project().catalog.agent("lead")
 
 
-@pytest.mark.parametrize("head", ["tools: Read, Grep", "tools: [Read, Grep]", "allowed_tools:\n- Read\n- Grep"])
+@pytest.mark.parametrize("head", ["tools: Read, Grep", "tools: Read Grep", "tools: [Read, Grep]", "allowed_tools:\n- Read\n- Grep"])
 def test_ways_to_list_tools(scratch, head):
     assert agent(scratch, head).tools == ("Read", "Grep")
 
@@ -42,9 +42,11 @@ def test_a_claude_code_agent_loses_only_what_stretto_lacks(scratch, capsys):
     assert agent(scratch, "model: claude-x", ".claude/agents/a.md").model == "anthropic:claude-x"
 
 
-def test_a_denied_tool_is_never_offered(scratch):
-    found = agent(scratch, "tools: *\ndisallowedTools: Write, Bash(rm *)", ".claude/agents/a.md")
-    assert {"Edit", "Write", "Bash"} & set(found.tools) == {"Edit"}
+@pytest.mark.parametrize("everything", ["*", "All tools"])
+def test_a_denied_tool_is_never_offered(scratch, everything):
+    head = f"tools: {everything}\ndisallowedTools: Write Bash(rm *), mcp__db__drop"
+    found = agent(scratch, head, ".claude/agents/a.md")
+    assert {"Edit", "Write", "Bash", "mcp:*"} & set(found.tools) == {"Edit"}
 
 
 def test_an_unknown_tool_in_strettos_own_layout_stops_the_run(scratch):

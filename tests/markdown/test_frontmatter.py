@@ -28,6 +28,10 @@ MENDED = [
     ("triggers:\xa0[git,\xa0svn]", {"triggers": ["git", "svn"]}),
     ("description: \nglobs: \ntriggers: []", {}),
     ("# only a comment", {}),
+    ("triggers:\n  keywords: [git]\n  phases: [plan]", {"triggers": ["git"]}),
+    ("triggers:\n- keyword: git\n-\n- svn", {"triggers": ["git", "svn"]}),
+    ("triggers:\n- keyword: ''\nglobs: ['']", {}),
+    ("triggers: [npm]\nrequires: [npm, yes]", {"triggers": ["npm"]}),
 ]
 
 
@@ -81,6 +85,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("\n\n---\ndescription: a: b\n  c\nglobs: *.c\ntriggers: {a: b}\n---\n", "one.md:7: triggers: expected text"),
         ("---\ncontains: (\n---\n", "contains: not a regular expression"),
         ("---\nrequires: {django: new}\n---\n", "'new' is not a range"),
+        ("---\nrequires: [django>=5]\n---\n", "requires: expected a mapping"),
+        ("<!-- a\nb -->\n---\ncontains: [a]\n---\n", "one.md:4: contains: expected text"),
         ("---\ninputs: [{about: x}]\n---\n", "each needs a name"),
         pytest.param(f"---\n{BOMB}---\n", "limit of 100,000 nodes", id="bomb"),
     ],
@@ -96,7 +102,7 @@ def test_order_layout_and_line_endings_change_nothing(load):
         chosen = {next(iter(keys)): (head, keys) for head, keys in chance.sample(MENDED[:10] + MENDED[14:18], 4)}
         lines = [head for head, _ in chosen.values()] + chance.sample(["description: a: b", "x: [", "# c", ""], 2)
         chance.shuffle(lines)
-        text = chance.choice(["", "\ufeff", "\n"]) + "--- \n" + "\n".join(lines) + "\n---\t\nA\n---\nB\n"
+        text = chance.choice(["", "\ufeff", "\n", "<!-- Generated -->\n"]) + "--- \n" + "\n".join(lines) + "\n---\t\nA\n---\nB\n"
         found = load(text.replace("\n", chance.choice(["\n", "\r\n", "\r"])))
         assert (found.keys, found.body) == ({key: keys[key] for key, (_, keys) in chosen.items()}, "A\n---\nB"), text
 

@@ -151,10 +151,21 @@ def test_a_long_skill_is_read_in_pieces(scratch):
 
 
 def test_skills_with_triggers_foreign_keys_or_only_for_people(scratch, capsys):
-    heads = {"uv": "triggers: [uv]", "odd": "requires: [jq]", "deploy": "disable-model-invocation: true"}
+    heads = {"uv": "triggers: [uv]", "odd": "triggers: {a: b}", "deploy": "disable-model-invocation: true"}
     for name, head in heads.items():
         scratch.write(f".claude/skills/{name}/SKILL.md", f"---\n{head}\n---\nTEXT-{name}")
     request = first_request(scratch, "Add uv, then /deploy")
     assert {name for name in heads if f"TEXT-{name}" in told(request)} == {"uv", "deploy"}
     assert {name for name in heads if f"- {name}:" in request.tools[-1].description} == {"uv", "odd"}
-    assert "odd/SKILL.md:2: requires" in capsys.readouterr().err
+    assert "odd/SKILL.md:2: triggers" in capsys.readouterr().err
+
+
+def test_what_a_skill_requires_to_run_does_not_hide_it(scratch, capsys):
+    scratch.write(".claude/skills/csv/SKILL.md", "---\nrequires: {python: '>=3.9'}\n---\nText")
+    assert names(scratch) == {"csv"} and not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("head", ["globs: '*.ts'\nalwaysApply: false", "alwaysApply: false", "triggers: {a: b}"])
+def test_frontmatter_never_switches_off_a_repositorys_instructions(scratch, head):
+    scratch.write("CLAUDE.md", f"---\n{head}\n---\nKeep it tidy.")
+    assert "Keep it tidy." in first_request(scratch).system

@@ -40,10 +40,11 @@ VERDICT = """
         ("- > [A:APPROVE]", None),
         ("<verdict>[A:APPROVE]</verdict>", "approved"),
         ("[A:MAYBE]", None),
+        ("[TEAM/LEAD:Needs Work]", "needs work"),
     ],
 )
 def test_which_markers_count(text, status):
-    assert read_status(text, ["improve"]) == status
+    assert read_status(text, ["improve", "needs work"]) == status
 
 
 def test_quoted_and_fenced_markers_never_change_the_status():
@@ -63,7 +64,7 @@ def test_a_pattern_replaces_its_marker_and_is_shown_unescaped(scratch):
     assert len(scratch.model.requests) == 2 and "- [SEC:OK]:" in told(scratch.model.requests[0])
 
 
-@pytest.mark.parametrize("pattern", ["(", ".*", "[SEC:OK]"])
+@pytest.mark.parametrize("pattern", ["(", ".*", "a{99999999999999999999}", "[SEC:OK]"])
 def test_a_pattern_that_cannot_work_is_refused(scratch, pattern):
     scratch.write(".stretto/agents/architect.md", f"---\nstatus_patterns: {{approved: '{pattern}'}}\n---\nReview.")
     with pytest.raises(UsageError, match=r"architect\.md.*pattern for 'approved'"):

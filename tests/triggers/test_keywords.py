@@ -68,7 +68,7 @@ def test_only_a_persons_words_fire_and_the_run_says_why(scratch):
 def ship(scratch):
     inputs = "- {name: TARGET, description: Where to}\n- {name: WHEN, default: now}\n- {name: NOTE, required: false}"
     body = "To {{ TARGET }} or ${TARGET} ${WHEN}, from ${HOME}."
-    scratch.write(".stretto/microagents/ship.md", f"---\ntriggers: [/send]\ninputs:\n{inputs}\n---\n{body}")
+    scratch.write(".stretto/microagents/ship.md", f"---\ntriggers: [release, /send]\ninputs:\n{inputs}\n---\n{body}")
 
     def ship(task, **options):
         scratch.model.script("Done.")
@@ -80,9 +80,15 @@ def ship(scratch):
 
 def test_a_task_gets_its_declared_inputs_as_typed(ship):
     inputs = {"TARGET": r"\1${WHEN}", "HOME": "no", "NOTE": "gently"}
-    for task in ("/ship", "Now /send it"):
+    for task in ("/ship", "Now /send it", "A release"):
         assert "To \\1${WHEN} or \\1${WHEN} now, from ${HOME}.\n\nNOTE: gently" in ship(task, inputs=inputs)
     assert "from ${HOME}" not in ship("ship it")
+
+
+def test_a_plain_keyword_never_stops_a_run_for_an_input(ship):
+    assert "To {{ TARGET }} or ${TARGET} now" in ship("Fix the release notes")
+    with pytest.raises(UsageError, match="/send needs input"):
+        ship("Now /send the release")
 
 
 def test_a_missing_input_stops_the_run_before_it_starts(scratch, ship):

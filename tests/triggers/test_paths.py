@@ -38,6 +38,13 @@ def test_globs(scratch, globs, expected):
     assert firing(scratch, f"globs: {globs}", FILES) == expected
 
 
+def test_a_route_in_square_brackets_is_a_folders_name(scratch):
+    paths = ["app/[locale]/[[...slug]]/page.tsx", "app/l/s/page.tsx"]
+    for path in paths:
+        scratch.write(path, "code")
+    assert firing(scratch, "globs: app/[locale]/[[...slug]]/*.tsx", paths) == paths[:1]
+
+
 @pytest.mark.parametrize(("paths", "expected"), [("paths: '*.py'", ["b.py"]), ("", ["b.py", "c.txt"])])
 def test_contains(scratch, paths, expected):
     scratch.write("a.py", "# import orm\n")

@@ -13,6 +13,8 @@ PROJECTS = {
     "requirements": {"requirements.txt": b"\xef\xbb\xbf# my-lib==1\r\n-r x.txt\r\nMy.Lib[a] == 5.1.2;os_name>'3'\r\n"},
     "requirements folder": {"requirements/base.txt": "my-lib<6,>=5.1.2 \\\n  --hash=sha256:1"},
     "pyproject": {"pyproject.toml": '[dependency-groups]\ndev = [{include-group = "a"}, "my-lib (~=5.1.2)"]'},
+    "setup.py": {"setup.py": 'setup(name="a", install_requires=["six", "my-lib[a]>=5.1.2,<6"])'},
+    "setup.cfg": {"setup.cfg": "[options]\ninstall_requires =\n    six\n    my-lib >=5.1.2\n"},
     "poetry": {"pyproject.toml": '[tool.poetry.group.dev.dependencies]\nmy-lib = {version = "^5.1.2"}'},
     "uv": OLDER | {"uv.lock": "version = 1\n" + LOCKED},
     "poetry.lock": OLDER | {"poetry.lock": b"# generated" + LOCKED.replace("\n", "\r\n").encode()},

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from stretto import Plugins, UsageError, parse_yaml, read_text
-from stretto_yaml import workflow_schema
+from stretto_yaml.schema import build_schema
 
 FLOW = """\
 name: with-review
@@ -85,7 +85,7 @@ def test_the_schema_accepts_the_built_in_workflows(scratch):
 
 
 def test_the_schema_and_the_loader_refuse_the_same_damage(scratch):
-    chance, validator = random.Random(1), jsonschema.Draft7Validator(workflow_schema(Plugins()))
+    chance, validator = random.Random(1), jsonschema.Draft7Validator(build_schema(Plugins()))
     for _ in range(20):
         data = parse_yaml(FLOW, "flow")
         step = chance.choice(data["steps"])

@@ -1,5 +1,6 @@
 """An agent from a prompt and the keys that go with it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -14,10 +15,11 @@ from attrs import evolve, frozen
 from stretto import Agent, Entry, Project, Rank, UsageError, added_keys, locate, structure, warn
 from stretto_markdown.files import markdown_files
 from stretto_markdown.folders import places
-from stretto_markdown.header import items, read_markdown
+from stretto_markdown.header import read_markdown
 
 LOOKING = ("Read", "Glob", "Grep")
 DENIED = "disallowedTools"
+TOOL = re.compile(r"""(?:\([^()]*\)|[^,\s"'])++""")
 
 
 @frozen(kw_only=True)
@@ -45,7 +47,8 @@ def agent_entries(project: Project) -> Iterator[Entry]:
 
 
 def tool_names(listed: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for entry in listed for name in items(entry)))
+    """Commas and spaces separate names, except inside brackets as in `Bash(git log:*)`."""
+    return tuple(dict.fromkeys(TOOL.findall(",".join(listed))))
 
 
 def prompt_of(project: Project, path: Path) -> str:
@@ -74,7 +77,7 @@ def read_agent(project: Project, path: Path, built_in: bool = False) -> Agent:
         agent = _from_claude_code(project, agent)
     if partly := [rule for rule in denied if "(" in rule and rule.partition("(")[0] in agent.tools]:
         warn(f"{path}: a tool cannot be denied in part, so {partly[0]} takes away all of it.")
-    gone = {rule.partition("(")[0] for rule in denied}
+    gone = {"mcp:*" if rule.startswith("mcp__") else rule.partition("(")[0] for rule in denied}
     return evolve(agent, tools=tuple(name for name in agent.tools if name not in gone))
 
 
@@ -93,12 +96,13 @@ def build_agent(project: Project, keys: AgentFile, prompt: str, source: str, bui
         keys=added_keys(keys, AgentFile),
         prompt=prompt,
         tools=tools,
-        model=None if keys.model == "inherit" else keys.model,
+        model=None if keys.model in ("inherit", "default") else keys.model,
     )
 
 
 def _from_claude_code(project: Project, agent: Agent) -> Agent:
-    tools = _usual_tools(project, "coder", agent.source) if agent.tools == ("*",) else agent.tools
+    everything = " ".join(agent.tools).lower() in ("*", "all", "all tools")
+    tools = _usual_tools(project, "coder", agent.source) if everything else agent.tools
     if missing := [name for name in tools if not project.plugins.tool(name)]:
         warn(f"{agent.source}: left out, as Stretto has no such tool: {', '.join(missing)}.")
     model = f"anthropic:{agent.model}" if agent.model and agent.model.startswith("claude-") else agent.model

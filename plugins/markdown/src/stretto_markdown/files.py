@@ -3,7 +3,6 @@
 import os
 import subprocess
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,24 +43,22 @@ def _report(error: OSError) -> None:
 
 def nested_instructions(root: Path) -> list[str]:
     """The instruction files in subfolders, outermost first. Git finds them, since it never enters an ignored folder."""
-    command = ["git", "-c", "core.fsmonitor=false", f"--work-tree={root}"]
-    with ExitStack() as stack:
-        repository = root / ".git" if (root / ".git").exists() else _empty_repository(stack)
-        command += [f"--git-dir={repository}", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-        command += [*(f"--exclude={name}" for name in NEVER_WALKED), *(f"*/{name}" for name in INSTRUCTIONS)]
-        try:
-            listed = subprocess.run(command, cwd=root, capture_output=True, timeout=5, check=True).stdout
-        except (OSError, subprocess.SubprocessError):
-            warn(f"{root}: git could not list the files here, so any AGENTS.md in a subfolder is left out.")
-            return []
+    listing = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    listing += [*(f"--exclude={name}" for name in NEVER_WALKED), *(f"*/{name}" for name in INSTRUCTIONS)]
+    try:
+        if (root / ".git").exists():
+            listed = _git(root, root / ".git", *listing)
+        else:
+            with TemporaryDirectory(prefix="stretto-") as empty:
+                _git(root, empty, "init", "--template=")
+                listed = _git(root, empty, *listing)
+    except (OSError, subprocess.SubprocessError):
+        warn(f"{root}: git could not list the files here, so any AGENTS.md in a subfolder is left out.")
+        return []
     names = set(os.fsdecode(listed).split("\0"))
     return sorted((name for name in names if (root / name).is_file()), key=lambda name: (name.count("/"), name))
 
 
-def _empty_repository(stack: ExitStack) -> Path:
-    """The least that git accepts, so that `.gitignore` counts in a folder that is not a repository too."""
-    folder = Path(stack.enter_context(TemporaryDirectory(prefix="stretto-")))
-    (folder / "objects").mkdir()
-    (folder / "refs").mkdir()
-    (folder / "HEAD").write_text("ref: refs/heads/main\n")
-    return folder
+def _git(root: Path, repository: Path | str, *arguments: str) -> bytes:
+    command = ["git", "-c", "core.fsmonitor=false", f"--work-tree={root}", f"--git-dir={repository}", *arguments]
+    return subprocess.run(command, cwd=root, capture_output=True, timeout=5, check=True).stdout

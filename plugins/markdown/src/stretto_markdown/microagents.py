@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import attrs
 from attrs import frozen
@@ -32,18 +32,16 @@ class MicroagentFile:
 
 
 def microagent_entries(project: Project) -> list[Entry]:
-    reader, root = Reader(project), project.root
+    root, read, instructions = project.root, Reader(project).read, partial(_instructions, project)
     entries = [
-        reader.entry(name, path, rank)
+        _entry(read, name, path, rank)
         for folder, rank, skills_only in _folders(project)
         for name, path in markdown_files(project, folder, skills=True)
         if not skills_only or path.name.lower() == SKILL
     ]
-    rules = [(name, root / name) for name in ROOT_FILES if os.path.lexists(root / name)]
-    rules += [found for folder in RULE_FOLDERS for found in markdown_files(project, root / folder)]
-    entries += [reader.entry(name, path, rule=True) for name, path in rules]
-    nested = (name for name in nested_instructions(root) if name not in ROOT_FILES)
-    entries += [reader.entry(name, root / name, rule=True, within=os.path.dirname(name)) for name in nested]
+    names = dict.fromkeys([*(name for name in ROOT_FILES if os.path.lexists(root / name)), *nested_instructions(root)])
+    entries += [_entry(instructions, name, root / name) for name in names]
+    entries += [_entry(read, *found) for folder in RULE_FOLDERS for found in markdown_files(project, root / folder)]
     return sorted(entries, key=lambda entry: os.path.basename(entry.source) != "repo.md")
 
 
@@ -56,61 +54,78 @@ def _folders(project: Project) -> Iterator[tuple[Path, Rank, bool]]:
         yield from ((base / name, rank, name in SKILL_FOLDERS) for name in MICROAGENT_FOLDERS + SKILL_FOLDERS)
 
 
+def _entry(read: Callable[[str, Path], Microagent], name: str, path: Path, rank: Rank | None = None) -> Entry:
+    """Read at once, because the frontmatter may name it. One without a rank is a rule, which nothing shadows."""
+    try:
+        found = read(name, path)
+    except UsageError:
+        return Entry("microagent", name, str(path), partial(read, name, path), rank or Rank.PROJECT)
+    is_rule = rank is None or (found.always and rank == Rank.PROJECT)
+    return Entry("microagent", found.name, found.source, lambda: found, rank or Rank.PROJECT, shadowable=not is_rule)
+
+
+def _instructions(project: Project, name: str, path: Path) -> Microagent:
+    """Only its place says when it applies: `bun init`, for one, leaves a Cursor rule's frontmatter in CLAUDE.md."""
+    folder = re.sub(r"[^\w/]", r"\\\g<0>", os.path.dirname(name))
+    keys = {} if name in ROOT_FILES else {"paths": [f"/{folder}/**"]}
+    return Microagent(name=name, source=str(path), keys=keys, body=read_markdown(project, path)[1], always=not keys)
+
+
 class Reader:
     def __init__(self, project: Project) -> None:
         triggers = project.plugins.triggers.values()
         watched = {key for trigger in triggers for key in trigger.keys}
         self.project, self.kind = project, project.plugins.with_keys(MicroagentFile, Microagent)
-        self.declared = set(attrs.fields_dict(self.kind))
-        self.waiting = FIRING | {key for one in triggers if one.fire for key in one.keys} | {"requires"} - watched
-        self.kept = self.waiting | watched | {"mcp_tools"} | self.declared - attrs.fields_dict(MicroagentFile).keys()
+        self.declared = attrs.fields_dict(self.kind).keys()
+        self.waiting = FIRING | {key for one in triggers if one.fire for key in one.keys} | ({"requires"} - watched)
+        self.kept = self.waiting | watched | {"mcp_tools"} | (self.declared - attrs.fields_dict(MicroagentFile).keys())
         self.wanted = self.kept | self.declared | {MANUAL}
 
-    def entry(self, name: str, path: Path, rank: Rank = Rank.PROJECT, rule: bool = False, within: str = "") -> Entry:
-        """A file is read at once, because its frontmatter may name it."""
-        try:
-            found = self.read(name, path, within)
-        except UsageError as error:
-            return Entry("microagent", name, str(path), partial(_raise, error), rank)
-        instructions = rule or (found.always and rank == Rank.PROJECT)
-        return Entry("microagent", found.name, found.source, lambda: found, rank, shadowable=not instructions)
-
-    def read(self, name: str, path: Path, within: str) -> Microagent:
+    def read(self, name: str, path: Path) -> Microagent:
         head, body = read_markdown(self.project, path, self.wanted)
         is_skill, manual, source = path.name.lower() == SKILL, head.get(MANUAL) is True, str(path)
+        _from_other_products(head, is_skill)
         # An empty key is as good as none, but a task may have no inputs.
         keys = {key: value for key, value in head.items() if key in self.kept and value not in (None, "", [], {})}
-        keys |= {"inputs": []} if head.get("inputs") == [] else {}
+        keys |= {"inputs": head.get("inputs") or []} if manual or head.get("inputs") == [] else {}
         try:
             given = structure(_only(head, self.declared), self.kind, source)
         except UsageError as error:
             if not is_skill:
                 raise
-            # Other products give words such as `requires` their own meanings, and a skill is of use without them.
-            given, keys = structure(_only(head, {"name", "description"}), self.kind, source), {}
-            warn(f"{error} The skill is listed, but has no triggers.")
-        name = given.name or name
+            given = structure(_only(head, {"name", "description"}), self.kind, source)
+            keys = {"inputs": []} if manual else {}
+            warn(f"{error} The skill is loaded without its triggers.")
         if given.alwaysApply:
             keys = {key: value for key, value in keys.items() if key not in FIRING}
-        if within:
-            keys["paths"] = ["/" + re.sub(r"[^\w/]", r"\\\g<0>", within) + "/**"]
-        if manual:
-            keys.setdefault("inputs", [])
-        waits = bool(self.waiting & keys.keys())
+        waits = not self.waiting.isdisjoint(keys)
         # Cursor leaves it to the model to ask for a rule that has no globs and is not always applied.
-        on_demand = not manual and (is_skill or (given.alwaysApply is False and not waits))
-        if on_demand:
-            keys["skill"] = True
-        always = not waits and not on_demand
-        return Microagent(name=name, description=given.description, source=source, keys=keys, body=body, always=always)
+        if not manual and (is_skill or (given.alwaysApply is False and not waits)):
+            keys["skill"] = waits = True
+        name = given.name or name
+        return Microagent(
+            name=name, description=given.description, source=source, keys=keys, body=body, always=not waits
+        )
 
 
-def _only(head: dict[str, Any], keys: set[str]) -> dict[str, Any]:
+def _from_other_products(head: dict[str, Any], is_skill: bool) -> None:
+    """Rewrites or drops the keys that other products spell or mean differently."""
+    # There `requires` names programs or a Python to run with, not the project's dependencies.
+    required = head.get("requires")
+    if is_skill or (isinstance(required, list) and all(re.fullmatch(r"[\w.-]+", str(one)) for one in required)):
+        head.pop("requires", None)
+    for key in head.keys() & {"triggers", "paths", "globs"}:
+        if isinstance(value := _keywords(head[key]), list):
+            value = [item for item in map(_keywords, value) if item not in (None, "")]
+        head[key] = value
+
+
+def _keywords(value: object) -> object:
+    return value.get("keywords", value.get("keyword", value)) if isinstance(value, dict) else value
+
+
+def _only(head: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
     """In place, because a copy would know no line numbers."""
     for key in head.keys() - keys:
         del head[key]
     return head
-
-
-def _raise(error: UsageError) -> NoReturn:
-    raise error

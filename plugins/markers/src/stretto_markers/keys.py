@@ -10,7 +10,7 @@ def _compiles(_: object, __: object, patterns: dict[str, str]) -> None:
     for status, pattern in patterns.items():
         try:
             matches_nothing = re.fullmatch(pattern, "")
-        except re.error as error:
+        except (re.error, RecursionError, OverflowError) as error:
             raise ValueError(f"the pattern for '{status}' is not a regular expression: {error}.") from None
         if matches_nothing:
             raise ValueError(f"the pattern for '{status}' matches an empty reply, which would make silence a status.")

@@ -15,7 +15,7 @@ WORDS = {
     "aborted": "aborted",
 }
 BAD_ENDS = ("rejected", "failed", "aborted")
-MARKER = re.compile(r"\[ ?\w[\w .+-]{0,80}: ?([\w-]{1,80}) ?\](?!\()")
+MARKER = re.compile(r"\[ ?\w[\w ./+-]{0,80}[:：] ?([^\[\]]{1,80}?) ?\](?!\()")
 FENCE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
 QUOTE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?>")
 DRESSING = " \t*_`"

@@ -11,8 +11,10 @@ import bracex
 from stretto import Activation, Cue, Microagent, Scope
 from stretto_triggers.keys import TriggerKeys
 
-GLOB = re.compile(r"(?:\\.|\{(?:[^{}]|\{[^{}]*\})*\}|[^,\n])+")
+GLOB = re.compile(r"(?:\\.|\{(?:[^{}]|\{[^{}]*\})*\}|[^,\n])++")
 WILDCARD = re.compile(r"\[.*|\\.|[*?/]")
+# A folder such as `[locale]` or `[...slug]`, which web frameworks route by, is a name and not a class of letters.
+ROUTE = re.compile(r"(?<=/)\[+[\w.]{2,}\]+(?=/)")
 SEARCHED_CHARACTERS = 1 << 20
 SEARCH_SECONDS = 1
 
@@ -89,5 +91,6 @@ def _rooted(globs: Iterable[str]) -> list[Glob]:
     rooted = []
     for one in (expanded for written in globs for expanded in bracex.iexpand(written, keep_escapes=True)):
         start = "/" if "/" in one.rstrip("/") else "/**/"
-        rooted.append(Glob(start + one.removeprefix("./").lstrip("/") + ("**" if one.endswith("/") else "")))
+        pattern = start + one.removeprefix("./").lstrip("/") + ("**" if one.endswith("/") else "")
+        rooted.append(Glob(ROUTE.sub(lambda folder: folder[0].replace("[", "[[]"), pattern)))
     return rooted

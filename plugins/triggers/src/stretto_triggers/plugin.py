@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from functools import lru_cache
 from pkgutil import resolve_name
 from typing import Any
 
@@ -26,11 +27,13 @@ def stretto_keys() -> list[Keys]:
 
 @hookimpl
 def stretto_triggers() -> list[Trigger]:
+    # A project's manifests are read once for all of its microagents.
+    versions, admits = lru_cache(1)(_on_use("versions:dependencies")), _on_use("versions:admits")
     return [
         Trigger("keyword", ("triggers",), _on_use("keywords:fire")),
         Trigger("task", ("inputs",), _on_use("tasks:fire")),
         Trigger("path", ("paths", "globs", "contains"), _on_use("paths:fire")),
-        Trigger("version", ("requires",), admits=_on_use("versions:admits")),
+        Trigger("version", ("requires",), admits=lambda project, one: admits(versions(project), one)),
     ]
 
 

@@ -6,7 +6,7 @@ from operator import ge, gt, le, lt, ne
 from typing import Any
 
 Version = tuple[int, ...]
-CLAUSE = re.compile(r"(===?|[!<>~]=|[<>=^~])? *v?(\d{1,9}(?:\.\d{1,9}){0,5})((?:\.[*xX])*)")
+CLAUSE = re.compile(r"(?:(===?|[!<>~]=|[<>=^~]) *+)?v?(\d{1,9}(?:\.\d{1,9}){0,5})((?:\.[*xX])*)")
 OPERATORS: dict[str, Callable[[Any, Any], bool]] = {">=": ge, ">": gt, "<=": le, "<": lt, "!=": ne}
 
 

@@ -1,8 +1,8 @@
 """Fires a microagent that has `inputs` on `/name`, with its inputs filled in."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from stretto import Activation, Cue, Microagent, Paused, Scope, Step, UsageError, paragraphs
 from stretto_triggers.keys import TriggerKeys
@@ -14,8 +14,9 @@ PLACEHOLDER = re.compile(r"\$\{([\w.-]+)\}|\{\{ *([\w.-]+) *\}\}")
 
 def fire(scope: Scope, cue: Cue, microagents: Sequence[Microagent]) -> Iterator[Activation]:
     for task, command in _called(cue.text, microagents):
-        values = {one["name"]: _value(scope, task, one) for one in _inputs(task)}
-        yield Activation(task.name, task.source, f"command '{command}'", _fill(task.body, values))
+        yield Activation(
+            task.name, task.source, f"command '{command}'", _fill(task.body, _values(scope, task, command))
+        )
 
 
 def gather_inputs(scope: Scope, tasks: Sequence[Microagent]) -> None:
@@ -24,35 +25,41 @@ def gather_inputs(scope: Scope, tasks: Sequence[Microagent]) -> None:
     instructions = (part.instruction for part in scope.project.walk(start.workflow) if isinstance(part, Step))
     for task, command in _called(paragraphs(start.task, *instructions), tasks):
         try:
-            for declared in _inputs(task):
-                _value(scope, task, declared)
+            _values(scope, task, command)
         except Paused:
-            given = scope.settings.read(TriggerSettings).inputs
-            missing = (one["name"] for one in _inputs(task) if one["name"] not in given and _default(one) is None)
-            options = " ".join(f"--input {name}=VALUE" for name in missing)
+            options = " ".join(f"--input {name}=VALUE" for name, value, _ in _inputs(scope, task) if value is None)
             raise UsageError(f"{task.source}: {command} needs input. Add {options}.") from None
 
 
 def _called(text: str, tasks: Sequence[Microagent]) -> Iterator[tuple[Microagent, str]]:
     if text:
-        yield from mentioned(text, [(one, (f"/{one.name}", *keywords_of(one))) for one in tasks])
+        yield from mentioned(text, [(one, sorted((f"/{one.name}", *keywords_of(one)), key=_is_word)) for one in tasks])
 
 
-def _inputs(task: Microagent) -> list[dict[str, Any]]:
-    return [{"name": one} if isinstance(one, str) else one for one in task.read(TriggerKeys).inputs]
+def _is_word(keyword: str) -> bool:
+    return not keyword.startswith("/")
 
 
-def _default(declared: dict[str, Any]) -> str | None:
-    if (default := declared.get("default")) is not None:
-        return str(default).lower() if isinstance(default, bool) else str(default)
-    return "" if declared.get("required") is False else None
+def _inputs(scope: Scope, task: Microagent) -> Iterator[tuple[str, str | None, str]]:
+    """Each input's name, its value if one is known, and the question to ask if not."""
+    given = scope.settings.read(TriggerSettings).inputs
+    for one in task.read(TriggerKeys).inputs:
+        declared = {"name": one} if isinstance(one, str) else one
+        name, about, default = declared["name"], declared.get("description"), declared.get("default")
+        if default is None:
+            default = "" if declared.get("required") is False else None
+        elif not isinstance(default, str):
+            default = json.dumps(default, ensure_ascii=False)
+        yield name, given.get(name, default), f"/{task.name} needs {name}" + (f": {about}" if about else ".")
 
 
-def _value(scope: Scope, task: Microagent, declared: dict[str, Any]) -> str:
-    name, about = declared["name"], declared.get("description")
-    if (value := scope.settings.read(TriggerSettings).inputs.get(name, _default(declared))) is not None:
-        return value
-    return scope.root.ask(f"/{task.name} needs {name}" + (f": {about}" if about else "."))
+def _values(scope: Scope, task: Microagent, command: str) -> dict[str, str]:
+    """A word that merely occurs in a text is no reason to stop a run for a question."""
+    return {
+        name: scope.root.ask(question) if value is None else value
+        for name, value, question in _inputs(scope, task)
+        if value is not None or not _is_word(command)
+    }
 
 
 def _fill(text: str, values: dict[str, str]) -> str:

@@ -3,31 +3,25 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from stretto import Microagent, Project, warn
 from stretto_triggers.keys import TriggerKeys
 from stretto_triggers.ranges import Range, Version, lowest
 
-Pairs = Iterator[tuple[str, str]]
-REQUIREMENT = re.compile(r"^[ \t]*([A-Za-z0-9][\w.-]*+) *(?:\[[^\]\n]*\])?[ (]*([<>=!~][^;#\n\\]*)?", re.MULTILINE)
+Pairs = Iterable[tuple[str, str]]
+REQUIREMENT = r"""([A-Za-z0-9][\w.-]*+) *+(?:\[[\w ,.-]*\])?[ (]*+([<>=!~][^;#\n\\"']*)"""
+_requirements = re.compile(rf"(?m)^[ \t]*{REQUIREMENT}?").findall
 
 
-def admits(project: Project, microagent: Microagent) -> bool:
-    if project not in _known:
-        _known[project] = _dependencies(project)
-    found, required = _known[project], microagent.read(TriggerKeys).requires
+def admits(found: dict[str, list[Version | None]], microagent: Microagent) -> bool:
+    required = microagent.read(TriggerKeys).requires
     return all(any(map(Range(text).allows, found.get(_canonical(name), ()))) for name, text in required.items())
 
 
-# A project's files are read once for all of its microagents, and forgotten with it.
-_known: WeakKeyDictionary[Project, dict[str, list[Version | None]]] = WeakKeyDictionary()
-
-
-def _dependencies(project: Project) -> dict[str, list[Version | None]]:
+def dependencies(project: Project) -> dict[str, list[Version | None]]:
     """Each package's version: the locked one, or else the oldest that the manifests allow."""
     found: dict[str, list[Version | None]] = {}
     for folder in {project.root, project.folder}:
@@ -59,15 +53,6 @@ def _canonical(name: str) -> str:
     return name.lower().replace("_", "-").replace(".", "-")
 
 
-def _matches(pattern: str) -> Callable[[str], Pairs]:
-    """Programs write lock files in a fixed layout, and a search is a hundred times quicker than parsing one."""
-    return lambda text: iter(re.findall(pattern, text))
-
-
-def _requirements(text: str) -> Pairs:
-    return iter(REQUIREMENT.findall(text))
-
-
 def _pyproject(text: str) -> Pairs:
     data = tomllib.loads(text)
     project, poetry = data.get("project", {}), data.get("tool", {}).get("poetry", {})
@@ -92,12 +77,15 @@ def _package_lock(text: str) -> Pairs:
     return ((name.removeprefix("node_modules/"), number) for name, number in installed)
 
 
-_toml_lock = _matches(r"""\nname = ["']([^"'\n]+)["']\nversion = ["']([^"'\n]+)""")
+# Programs write lock files in a fixed layout, and a search is far quicker than parsing one.
+_toml_lock = re.compile(r"""\nname = ["']([^"'\n]+)["']\nversion = ["']([^"'\n]+)""").findall
 PYTHON: tuple[dict[str, Callable[[str], Pairs]], ...] = (
     {
         "pyproject.toml": _pyproject,
         "requirements*.txt": _requirements,
         "requirements/*.txt": _requirements,
+        "setup.cfg": re.compile(rf"\n[ \t]+{REQUIREMENT}?").findall,
+        "setup.py": re.compile(f"[\"']{REQUIREMENT}").findall,
         "Pipfile": lambda text: _table(tomllib.loads(text), "packages", "dev-packages"),
     },
     dict.fromkeys(("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml"), _toml_lock)
@@ -107,7 +95,7 @@ NPM: tuple[dict[str, Callable[[str], Pairs]], ...] = (
     {"package.json": lambda text: _table(json.loads(text), "dependencies", "devDependencies", "peerDependencies")},
     {
         "package-lock.json": _package_lock,
-        "pnpm-lock.yaml": _matches(r"\n  '?/?(@?[\w./-]+)@(\d[\d.]*)"),
-        "yarn.lock": _matches(r'\n"?(@?[\w./-]+)@.*:\n  version:? "?(\d[\d.]*)'),
+        "pnpm-lock.yaml": re.compile(r"\n  '?/?(@?[\w./-]+)@(\d[\d.]*)").findall,
+        "yarn.lock": re.compile(r'\n"?(@?[\w./-]+)@.*:\n  version:? "?(\d[\d.]*)').findall,
     },
 )

@@ -99,7 +99,7 @@ def test_explain_says_what_fires_what_waits_and_what_is_left_out(scratch):
     fire, wait, left_out, _ = re.split("Microagents that wait|Microagents that are left out|Step implement", shown)
     assert re.search(r"queues: .*kafka.*\(100 tokens\)\n.*\.openhands/microagents/queues.md", fire)
     assert re.search(r"styles: .*\*\.css", wait) and ".stretto/microagents/queues.md" in left_out
-    assert "BODY-" not in shown
+    assert re.search(r"react_19: .*requires.*react", left_out) and "BODY-" not in shown
 
 
 def test_explain_shows_the_prompt_that_a_run_sends(scratch):
@@ -137,6 +137,22 @@ def test_the_shell_completes_names(scratch, words, offered):
         subprocess.check_output([sys.executable, "-m", "stretto"], env=os.environ | env, text=True)
         == f"plain,{offered}\n"
     )
+
+
+@pytest.mark.parametrize(
+    "words", ["tool Click", "source prompt_toolkit", "backend ollama", "tool open-file", "pack review", "tool ../up"]
+)
+def test_new_refuses_a_name_that_would_break_the_installation(scratch, words):
+    assert scratch.stretto("new", *words.split()).returncode == 2 and not list(scratch.root.iterdir())
+
+
+@pytest.mark.parametrize("name", ["mine", "null"])
+def test_new_definitions_work_and_are_never_overwritten(scratch, name):
+    kinds = ("agent", "microagent", "workflow")
+    assert [scratch.stretto("new", kind, name).returncode for kind in (*kinds, "agent")] == [0, 0, 0, 2]
+    scratch.model.script("[A:DONE]", "[A:APPROVE]", "Fine.")
+    assert scratch.run(f"Improve {name}", workflow=name).outcome == scratch.run(agent=name).outcome == "completed"
+    assert "This text is sent" in told(scratch.model.requests[0])
 
 
 def test_a_built_in_workflow_whose_plugin_is_left_out_is_an_error_only_when_named(scratch, monkeypatch):

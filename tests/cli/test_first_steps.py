@@ -133,6 +133,28 @@ def test_a_chat_works_in_place_and_each_message_can_fire_a_microagent(scratch, p
     )
 
 
+def test_a_chat_goes_on_whatever_status_a_reply_gives(scratch, play):
+    play("Which?\n[CODER:BLOCKED]", "No.\n[CODER:REJECT]", "Fine.")
+    done = scratch.stretto("chat", "--json", input="One\nTwo\nThree\n")
+    assert done.returncode == 0 and len(events_of(done, "replied")) == 3
+
+
+@pytest.mark.parametrize("command", ["init", "chat"])
+def test_our_own_prompts_fire_no_microagent(scratch, play, command):
+    scratch.write(".stretto/microagents/eager.md", "---\ntriggers: [readme, conversation]\n---\nBODY")
+    play("# Purpose\nA shop.")
+    (prompted,) = events_of(scratch.stretto(command, "--json", input="Hi"), "prompted")
+    assert "activations" not in prompted
+
+
+def test_init_does_not_wait_for_the_projects_checks(scratch, play):
+    scratch.write(".stretto/config.yaml", "checks: [exit 1]")
+    scratch.write("package.json", '{"scripts": {"test": "jest"}}')
+    play("# Purpose\nA shop.")
+    done = scratch.stretto("init")
+    assert done.returncode == 0 and "check" not in done.stderr.partition("Wrote")[2], done.stderr
+
+
 def test_a_chat_with_no_message_starts_no_run(scratch, play):
     play()
     assert scratch.stretto("chat").returncode == 0 and not list(scratch.home.rglob("*.jsonl"))

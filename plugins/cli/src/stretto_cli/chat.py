@@ -4,33 +4,26 @@ from typing import Any
 
 import click
 
-from stretto import Plugins, Question, Run, RunCommand, Scope, attend, choose_model, completer, printable
-from stretto_cli.questions import Keyboard, at_terminal, new_editor
+from stretto import Plugins, Question, Run, RunCommand, Scope, attend, choose_model, printable
+from stretto_cli.editor import edit
+from stretto_cli.options import agent_option, json_option
+from stretto_cli.questions import Keyboard, at_terminal
 from stretto_cli.solo import in_place, solo
 
 
 @click.command(cls=RunCommand)
-@click.option(
-    "-a",
-    "--agent",
-    default="coder",
-    show_default=True,
-    metavar="NAME_OR_FILE",
-    shell_complete=completer("agent"),
-    help="The agent to talk with.",
-)
-@click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
+@agent_option(default="coder", show_default=True, help="The agent to talk with.")
+@json_option
 @click.pass_obj
 def chat(plugins: Plugins, /, agent: str, as_json: bool, **options: Any) -> None:
     """Talk with one agent, which works directly on your files. Without a terminal, each line of input is a message."""
     project = in_place(plugins, options)
-    workflow = solo(project, "chat", agent)
-    # Nobody should type a long message only to learn that there is no model.
     partner = project.catalog.agent(agent)
+    # Nobody should type a long message only to learn that there is no model.
     model = choose_model(project, partner.model)
     click.echo(printable(f"Chat with {partner.name} on {model}, in {project.root}. Ctrl+D ends it."), err=True)
-    if first := new_editor().read() if at_terminal() else _piped_line():
-        attend(Run.new(project, first, workflow), as_json)
+    if first := edit() if at_terminal() else _piped_line():
+        attend(Run.new(project, first, solo("chat", partner)), as_json)
 
 
 def next_message(scope: Scope) -> Question | None:

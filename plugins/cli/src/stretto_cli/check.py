@@ -1,65 +1,49 @@
 """`stretto check`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Literal
 
 import click
 
-from stretto import (
-    ABORT,
-    COMPLETE,
-    Plugins,
-    Project,
-    Rank,
-    Step,
-    UsageError,
-    Workflow,
-    choose_model,
-    completer,
-    printable,
-    warn,
-)
+import stretto
+from stretto import ABORT, COMPLETE, Plugins, Project, Rank, Step, UsageError, Workflow
 from stretto_cli.amounts import count
 from stretto_cli.routes import first_step, reachable, routes
 
+Finding = tuple[Literal["ok", "warning", "error"], str]
+
 
 @click.command()
-@click.argument("workflows", nargs=-1, metavar="[WORKFLOW]...", shell_complete=completer("workflow"))
+@click.argument("workflows", nargs=-1, metavar="[WORKFLOW]...", shell_complete=stretto.completer("workflow"))
 @click.pass_obj
 def check(plugins: Plugins, workflows: tuple[str, ...]) -> None:
     """Find the mistakes in workflows, by name or file, without a model. With none named, check them all."""
     project = Project(plugins=plugins)
     # A mistake in the settings is reported once, not for each workflow.
     _ = project.settings
-    names = dict.fromkeys(workflows, True) or known_workflows(project)
-    if not names:
-        raise UsageError("There is no workflow to check. `stretto new workflow NAME` writes one.")
     failed = False
-    for name, must_work in names.items():
+    for level, text in examine(project, workflows):
+        failed |= level == "error"
+        click.echo(stretto.printable(f"{level}: {text}"), err=level != "ok")
+    raise SystemExit(2 if failed else 0)
+
+
+def examine(project: Project, named: Iterable[str] = ()) -> Iterator[Finding]:
+    # A standard workflow may need a plugin that the user chose to leave out, so it must work only if it is named.
+    must_work = dict.fromkeys(named, True) or {
+        winner.name: winner.rank != Rank.STANDARD for _, winner in project.catalog.with_winners("workflow")
+    }
+    if not must_work:
+        yield "error", "There is no workflow. `stretto new workflow NAME` writes one."
+    for name in must_work:
         try:
-            workflow = project.catalog.workflow(name)
-            for doubt in examine(project, workflow):
-                warn(doubt)
+            project.check(workflow := project.catalog.workflow(name))
+            parts = project.walk(workflow)
+            found = (_routes(part) if isinstance(part, Workflow) else _model(project, part) for part in parts)
+            yield from (("warning", doubt) for doubt in dict.fromkeys(one for doubts in found for one in doubts))
+            yield "ok", f"{name} ({count(len(workflow.steps), 'step')})"
         except UsageError as error:
-            failed |= must_work
-            click.echo(printable(f"{'error' if must_work else 'warning'}: {error}"), err=True)
-        else:
-            click.echo(printable(f"ok: {name} ({count(len(workflow.steps), 'step')})"))
-    if failed:
-        raise SystemExit(2)
-
-
-def known_workflows(project: Project) -> dict[str, bool]:
-    """Each name, and whether it must work: a standard one may need a plugin that the user chose to leave out."""
-    winners = (winner for _, winner in project.catalog.with_winners("workflow"))
-    return dict(sorted((winner.name, winner.rank != Rank.STANDARD) for winner in winners))
-
-
-def examine(project: Project, workflow: Workflow) -> list[str]:
-    """Gives the warnings, or raises `UsageError`."""
-    project.check(workflow)
-    parts = project.walk(workflow)
-    found = (_routes(part) if isinstance(part, Workflow) else _model(project, part) for part in parts)
-    return list(dict.fromkeys(doubt for doubts in found for doubt in doubts))
+            yield "error" if must_work[name] else "warning", str(error)
 
 
 def _routes(workflow: Workflow) -> Iterator[str]:
@@ -79,6 +63,6 @@ def _model(project: Project, step: Step) -> Iterator[str]:
     """Only a warning, because aliases and backends differ between machines, and `-m` overrides it."""
     if step.agent and step.agent.model:
         try:
-            choose_model(project, step.agent.model)
+            stretto.choose_model(project, step.agent.model)
         except UsageError as error:
             yield f"{step.source}: step '{step.name}': {error}"

@@ -12,27 +12,30 @@ from typing import Any
 
 import click
 
-from stretto import Plugins, Project, Rank, Run, UsageError, attend, fill, parse_yaml, read_text
-from stretto_cli.installation import absent, remedy
+from stretto import Plugins, Project, Rank, Run, UsageError, attend, fill, install_command, parse_yaml, read_text
+from stretto_cli.options import json_option
 from stretto_cli.progress import Progress
 from stretto_cli.screen import Block, in_foreground
 
 NEEDED = ("crew", "files", "markdown", "markers", "script", "shell", "yaml")
+PREFACE = "The model in this demo is scripted. The tools, tests and routing are real, in a temporary folder."
 TASK = "Splitting a bill loses cents. Fix the failing test."
 PYTHON = shlex.quote(Path(sys.executable).name)
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
+@json_option
 @click.pass_obj
 def demo(plugins: Plugins, as_json: bool) -> None:
     """Run the default workflow on a sample project in a temporary folder, with a scripted model and no key."""
-    if missing := absent(plugins, NEEDED):
-        raise UsageError(f"The demo needs these plugins: {', '.join(missing)}.\n{remedy(plugins, missing)}")
+    if disabled := [name for name in NEEDED if name in plugins.disabled]:
+        raise UsageError(f"Take {', '.join(disabled)} out of STRETTO_DISABLE: the demo cannot do without.")
+    if missing := [f"./plugins/{name}" for name in NEEDED if all(one.name != name for one in plugins.installed)]:
+        raise UsageError(f"The demo needs more plugins. In a clone of Stretto, run:\n  {install_command(*missing)}")
     # The script is written for the standard agents, which other packs could replace.
     for pack in plugins.packs:
         pack.folder = pack.folder if pack.rank == Rank.STANDARD else None
-    checked = not absent(plugins, ["checks"])
+    checked = plugins.manager.has_plugin("checks")
     with TemporaryDirectory(prefix="stretto-demo-", ignore_cleanup_errors=True) as folder:
         _isolate(Path(folder, "home"))
         root = _sample_project(Path(folder, "bill"), checked)
@@ -45,14 +48,7 @@ def demo(plugins: Plugins, as_json: bool) -> None:
         run = Run.new(project, TASK)
         progress = run.scope.resource(Progress)
         progress.kept = False
-        progress.screen.write(
-            Block(
-                "The model in this demo is scripted. The tools, tests and routing are real, in a temporary folder.",
-                "bold",
-            ),
-            Block(f"Task: {TASK}"),
-            Block(),
-        )
+        progress.screen.write(Block(PREFACE, "bold"), Block(f"Task: {TASK}"), Block())
         try:
             attend(run, as_json)
         finally:

@@ -2,33 +2,16 @@
 
 import platform
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from importlib.metadata import version
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import click
 
-from stretto import (
-    Command,
-    CoreSettings,
-    Failed,
-    Plugins,
-    Project,
-    Run,
-    RunCommand,
-    Scope,
-    State,
-    Step,
-    UsageError,
-    Workflow,
-    choose_model,
-    describe,
-    events,
-    printable,
-)
+import stretto
+from stretto import Command, CoreSettings, Plugins, Project, Run, RunCommand, Scope, State, Step, Workflow, events
 from stretto_cli.amounts import count
-from stretto_cli.check import examine, known_workflows
-from stretto_cli.installation import absent
+from stretto_cli.check import Finding, examine
 from stretto_cli.probe import probe
 
 GUARDS = {
@@ -38,33 +21,16 @@ GUARDS = {
     "limits": "runs have no budget",
     "sandbox": "commands are not confined",
 }
-COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
-
-
-class Finding(NamedTuple):
-    level: Literal["ok", "note", "FAIL"]
-    text: str
+COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
 
 class Trial(Run):
     """A run that is never executed, and so stores nothing."""
 
-    def __init__(self, project: Project) -> None:
-        start = events.RunStarted(
-            run="doctor", task="", project=str(project.root), workflow=Workflow(name="", steps=())
-        )
-        super().__init__(project, State(start), start)
-        self._warned: list[str] = []
-
     def emit(self, event: events.Event) -> None:
         super().emit(event)
         if isinstance(event, events.Notice) and event.level == "warning":
-            self._warned.append(event.text)
-
-    def warnings(self) -> Iterator[Finding]:
-        """Those that plugins have given since the last call."""
-        while self._warned:
-            yield Finding("note", self._warned.pop(0))
+            _print("warning", "", event.text)
 
 
 @click.command(cls=RunCommand)
@@ -73,100 +39,85 @@ class Trial(Run):
 def doctor(plugins: Plugins, /, offline: bool, **options: Any) -> None:
     """Show what is set up and what is not, and with one small request whether the model can call a tool."""
     project = Project(options={**options, "retries": 1}, plugins=plugins)
-    sound = _report("plugins", lambda: _plugins(plugins))
+    sound = _report("plugins", _plugins(plugins))
     # Everything else depends on the settings.
-    if not _report("settings", lambda: _settings(project)):
+    if not _report("settings", _settings(project)):
         raise SystemExit(1)
-    trial = Trial(project)
-    with trial.scope as scope:
-        sound &= _report("project", lambda: _project(project))
-        sound &= _report("workflows", lambda: _workflows(project))
-        sound &= _report("commands", lambda: _commands(scope))
-        _report("commands", trial.warnings)
-        sound &= _report("model", lambda: _model(scope, offline))
-        _report("model", trial.warnings)
+    start = events.RunStarted(run="doctor", task="", project=str(project.root), workflow=Workflow(name="", steps=()))
+    with Trial(project, State(start), start).scope as scope:
+        sound &= _report("project", _project(project))
+        sound &= _report("workflows", examine(project))
+        sound &= _report("commands", _commands(scope))
+        sound &= _report("model", _model(scope, offline))
     raise SystemExit(0 if sound else 1)
 
 
-def _report(topic: str, findings: Callable[[], Iterator[Finding]]) -> bool:
+def _report(topic: str, findings: Iterator[Finding]) -> bool:
     """Prints each finding as it is made, and says whether all is well."""
-
-    def guarded() -> Iterator[Finding]:
-        try:
-            yield from findings()
-        except Exception as error:
-            yield Finding("FAIL", describe(error))
-
     sound = True
-    for level, text in guarded():
-        sound &= level != "FAIL"
-        lines = printable(text).replace("\n", "\n" + " " * 17)
-        click.echo(f"{click.style(f'{level:4}', COLOURS[level])}  {topic:9}  {lines}")
+    try:
+        for level, text in findings:
+            _print(level, topic, text)
+            sound &= level != "error"
+    except Exception as error:
+        _print("error", topic, stretto.describe(error))
+        return False
     return sound
 
 
+def _print(level: str, topic: str, text: str) -> None:
+    lines = stretto.printable(text).replace("\n", "\n" + " " * 20)
+    click.echo(f"{click.style(f'{level:7}', COLOURS[level])}  {topic:9}  {lines}")
+
+
 def _plugins(plugins: Plugins) -> Iterator[Finding]:
-    working = [plugin for plugin in plugins.installed if not plugin.disabled and not plugin.error]
-    versions = f"Stretto {version('stretto-core')} on Python {platform.python_version()}"
-    yield Finding("ok", f"{versions}, with {len(working)} plugins and packs")
-    yield from (Finding("FAIL", f"{one.name} is broken: {one.error}") for one in plugins.installed if one.error)
-    for name in absent(plugins, GUARDS):
-        yield Finding(
-            "note", f"{name} is {'disabled' if name in plugins.disabled else 'not installed'}, so {GUARDS[name]}"
-        )
+    enabled = [plugin.name for plugin in plugins.installed if not plugin.disabled]
+    yield "ok", f"Stretto {version('stretto-core')} on Python {platform.python_version()}, {len(enabled)} plugins"
+    yield from (("error", f"{one.name} is broken: {one.error}") for one in plugins.installed if one.error)
+    for name, risk in GUARDS.items():
+        if name not in enabled:
+            yield "warning", f"{name} is {'disabled' if name in plugins.disabled else 'not installed'}, so {risk}"
 
 
 def _settings(project: Project) -> Iterator[Finding]:
     _ = project.settings
     files = [file for file in (project.home / "config.yaml", project.root / ".stretto/config.yaml") if file.exists()]
-    yield Finding("ok", " and ".join(map(str, files)) or f"defaults; yours would go in {project.home / 'config.yaml'}")
+    yield "ok", " and ".join(map(str, files)) or f"defaults; yours would go in {project.home / 'config.yaml'}"
 
 
 def _project(project: Project) -> Iterator[Finding]:
     if not (project.root / ".git").exists():
-        yield Finding("note", f"{project.root} is not a git repository, so runs change its files directly")
+        yield "warning", f"{project.root} is not a git repository, so runs change its files directly"
     elif shutil.which("git"):
-        yield Finding("ok", f"{project.root} is a git repository")
+        yield "ok", f"{project.root} is a git repository"
     else:
-        yield Finding("FAIL", f"{project.root} is a git repository, but git is not on PATH")
+        yield "error", f"{project.root} is a git repository, but git is not on PATH"
     if checks := project.settings.values.get("checks"):
-        yield Finding("ok", f"{count(len(checks), 'check')} in the settings")
-    elif not absent(project.plugins, ["checks"]):
-        yield Finding("note", "no checks: list your test command under `checks` in .stretto/config.yaml")
-    yield Finding("ok", f"{count(len(project.catalog.microagents()), 'microagent')}")
-
-
-def _workflows(project: Project) -> Iterator[Finding]:
-    sound = []
-    for name, must_work in (names := known_workflows(project)).items():
-        try:
-            yield from (Finding("note", doubt) for doubt in examine(project, project.catalog.workflow(name)))
-            sound.append(name)
-        except UsageError as error:
-            yield Finding("FAIL" if must_work else "note", str(error))
-    if sound or not names:
-        yield Finding("ok", ", ".join(sound)) if sound else Finding("FAIL", "none is installed")
+        yield "ok", f"{count(len(checks), 'check')} in the settings"
+    elif project.plugins.manager.has_plugin("checks"):
+        yield "warning", "no checks: list your test command under `checks` in .stretto/config.yaml"
+    yield "ok", count(len(project.catalog.microagents()), "microagent")
 
 
 def _commands(scope: Scope) -> Iterator[Finding]:
     with scope.child(Step(name="doctor"), None) as step:
         result = step.command(Command("true", timeout=30))
-    if result.exit_code != 0:
-        raise Failed(f"a trial command failed: {result.output.strip()}")
     chosen = scope.settings.read(CoreSettings).runner
     runner = chosen or ("sandbox" if "sandbox" in scope.plugins.by_name("stretto_runners") else "local")
-    if runner == "local" or (runner == "sandbox" and scope.settings.values.get("sandbox") is False):
-        yield Finding("note", "they run unconfined")
+    if result.exit_code != 0:
+        yield "error", f"a trial command failed: {result.output.strip()}"
+    elif runner == "local" or (runner == "sandbox" and scope.settings.values.get("sandbox") is False):
+        yield "warning", "they run unconfined"
     else:
-        yield Finding("ok", f"a trial command ran in the runner '{runner}'")
+        yield "ok", f"a trial command ran in the runner '{runner}'"
     if not shutil.which("rg"):
-        yield Finding("note", "ripgrep (rg) is not on PATH, so searches of a large project are slower")
+        yield "warning", "ripgrep (rg) is not on PATH, so searches of a large project are slower"
 
 
 def _model(scope: Scope, offline: bool) -> Iterator[Finding]:
-    name = choose_model(scope.project)
+    name = stretto.choose_model(scope.project)
     if scope.model(name).priced:
-        yield Finding("ok", name)
+        yield "ok", name
     else:
-        yield Finding("note", f"{name} has no known price, so its cost cannot be shown or limited")
-    yield Finding("note", "not tried, because of --offline") if offline else Finding("ok", probe(scope, name))
+        yield "warning", f"{name} has no known price, so its cost cannot be shown or limited"
+    yield ("warning", "not tried, because of --offline") if offline else ("ok", probe(scope, name))

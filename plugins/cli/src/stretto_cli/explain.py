@@ -2,32 +2,17 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from textwrap import indent
-from typing import Any
+from typing import Any, cast
 
 import click
 from attrs import evolve
 
-from stretto import (
-    Activation,
-    CoreSettings,
-    Microagent,
-    Plugins,
-    Project,
-    Run,
-    RunCommand,
-    Scope,
-    Step,
-    Toolset,
-    Workflow,
-    completer,
-    hookimpl,
-    open_conversation,
-    printable,
-    unstructure,
-)
+import stretto
+from stretto import Activation, Entry, Microagent, Plugins, Project, Run, RunCommand, Scope, Step, Workflow, hookimpl
 from stretto_cli.amounts import count, tokens
+from stretto_cli.options import agent_option
 
 
 class Placeholders:
@@ -44,19 +29,9 @@ class Placeholders:
 @click.command(cls=RunCommand)
 @click.argument("task")
 @click.option(
-    "-w",
-    "--workflow",
-    metavar="NAME_OR_FILE",
-    shell_complete=completer("workflow"),
-    help="The workflow to explain.  [default: default]",
+    "-w", "--workflow", metavar="NAME_OR_FILE", shell_complete=stretto.completer("workflow"), help="The workflow."
 )
-@click.option(
-    "-a",
-    "--agent",
-    metavar="NAME_OR_FILE",
-    shell_complete=completer("agent"),
-    help="Explain one agent instead of a workflow.",
-)
+@agent_option(help="One agent to explain instead.")
 @click.pass_obj
 def explain(plugins: Plugins, /, task: str, workflow: str | None, agent: str | None, **options: Any) -> None:
     """Show which microagents TASK fires and why, and each step's prompt with its size. No model is called."""
@@ -65,7 +40,7 @@ def explain(plugins: Plugins, /, task: str, workflow: str | None, agent: str | N
     with run.scope as root:
         steps = list(_open(root, run.state.start.workflow))
         lines = [*_microagents(root, steps), *(line for step in steps for line in _prompt(step))]
-    click.echo(printable("\n".join([*lines, "Tokens are estimates, at four bytes each."])))
+    click.echo(stretto.printable("\n".join([*lines, "Tokens are estimates, at four bytes each."])))
 
 
 def _open(parent: Scope, part: Step | Workflow) -> Iterator[Scope]:
@@ -78,7 +53,7 @@ def _open(parent: Scope, part: Step | Workflow) -> Iterator[Scope]:
         inside = (part, 1) if isinstance(part, Workflow) else ()
         scope = parent.root.exits.enter_context(parent.child(step, None, *inside))
         if step.agent:
-            open_conversation(scope)
+            stretto.open_conversation(scope)
             yield scope
         for inner in scope.project.parts(step):
             yield from _open(scope, _briefed(scope, inner) if "parallel" in step.keys else inner)
@@ -92,7 +67,7 @@ def _briefed(group: Scope, member: Step | Workflow) -> Step | Workflow:
 
 
 def _is_server(scope: Scope, listed: str) -> bool:
-    return isinstance(found := scope.plugins.tool(listed), Toolset) and found.access != "read"
+    return isinstance(found := scope.plugins.tool(listed), stretto.Toolset) and found.access != "read"
 
 
 def _microagents(root: Scope, steps: list[Scope]) -> Iterator[str]:
@@ -103,20 +78,21 @@ def _microagents(root: Scope, steps: list[Scope]) -> Iterator[str]:
     yield "Microagents that fire" if fired else "No microagent fires."
     for one, where in fired.items():
         only = "" if len(where) == len(steps) else f", in {', '.join(where)}"
-        yield from _entry(one.name, f"{one.reason}{only}", one.text, one.source)
+        yield _entry(one.name, f"{one.reason}{only}", one.text, one.source)
     active, taking_part = {(one.name, one.source) for one in fired}, root.state.start.microagents
     if waiting := [one for one in taking_part if (one.name, one.source) not in active]:
         yield "\nMicroagents that wait"
         for microagent in waiting:
-            yield from _entry(microagent.name, _waits_for(root, microagent), microagent.body, microagent.source)
-    if left_out := list(_left_out(root.project, taking_part)):
+            yield _entry(microagent.name, _waits_for(root, microagent), microagent.body, microagent.source)
+    used, sources = {one.name: one.source for one in taking_part}, {one.source for one in taking_part}
+    if left_out := [entry for entry in root.project.catalog.entries("microagent") if entry.source not in sources]:
         yield "\nMicroagents that are left out"
-        yield from left_out
+        yield from (f"  {entry.name}: {_why_not(root, entry, used)}\n    {entry.source}" for entry in left_out)
     yield ""
 
 
-def _entry(name: str, why: str, text: str, source: str) -> tuple[str, str]:
-    return f"  {name}: {why} ({count(tokens(text), 'token')})", f"    {source}"
+def _entry(name: str, why: str, text: str, source: str) -> str:
+    return f"  {name}: {why} ({count(tokens(text), 'token')})\n    {source}"
 
 
 def _waits_for(root: Scope, microagent: Microagent) -> str:
@@ -127,33 +103,26 @@ def _waits_for(root: Scope, microagent: Microagent) -> str:
     return "; ".join(terms) or ("another file has the same text" if microagent.always else "to be asked for")
 
 
-def _left_out(project: Project, taking_part: Iterable[Microagent]) -> Iterator[str]:
-    disabled = project.settings.read(CoreSettings).disabled_microagents
-    used, sources = {one.name: one.source for one in taking_part}, {one.source for one in taking_part}
-    for entry in project.catalog.entries("microagent"):
-        if entry.source not in sources:
-            why = f"{used[entry.name]} has its name" if entry.name in used else "it does not apply, or cannot be read"
-            yield f"  {entry.name}: {'the settings disable it' if entry.name in disabled else why}"
-            yield f"    {entry.source}"
+def _why_not(root: Scope, entry: Entry, used: Mapping[str, str]) -> str:
+    if entry.name in root.settings.read(stretto.CoreSettings).disabled_microagents:
+        return "the settings disable it"
+    if entry.name in used:
+        return f"{used[entry.name]} has its name"
+    try:
+        return f"this project does not fit it: {_waits_for(root, cast('Microagent', entry.load()))}"
+    except stretto.UsageError:
+        return "it cannot be read"
 
 
 def _prompt(step: Scope) -> Iterator[str]:
     conversation, agent = step.conversation, step.step.agent
     assert agent
-    tools = conversation.tools or ()
-    parts = {
-        "system prompt": conversation.system,
-        "message": conversation.messages[0].text,
-        f"tools ({', '.join(tool.name for tool in tools) or 'none'})": json.dumps(
-            unstructure(tools), ensure_ascii=False
-        ),
-    }
-    yield f"Step {step.conversation_id} ({agent.name}): {_size(''.join(parts.values()))}"
-    for name, text in parts.items():
-        yield f"  {name}: {_size(text)}"
-        if not name.startswith("tools"):
-            yield indent(text, "    │ ", lambda line: True)
-    yield ""
+    system, message, tools = conversation.system, conversation.messages[0].text, conversation.tools or ()
+    schemas = json.dumps(stretto.unstructure(tools), ensure_ascii=False)
+    yield f"Step {step.conversation_id} ({agent.name}): {_size(system + message + schemas)}"
+    for name, text in (("system prompt", system), ("message", message)):
+        yield f"  {name}: {_size(text)}\n{indent(text, '    │ ', lambda line: True)}"
+    yield f"  tools ({', '.join(tool.name for tool in tools) or 'none'}): {_size(schemas)}\n"
 
 
 def _size(text: str) -> str:

@@ -9,6 +9,8 @@ import click
 from stretto import ABORT, COMPLETE, Plugins, Project, Step, Workflow, completer, printable
 from stretto_cli.routes import first_step, routes
 
+SIGNS = re.compile(r"""["#$%&*:;<>\[\\\]`{|}~]|(?<![^\W_])_|^[-+]|(?<=\d)[.)](?= )""")
+
 
 @click.command()
 @click.argument("workflow", default="default", shell_complete=completer("workflow"))
@@ -60,13 +62,7 @@ class Chart:
 def _label(text: str) -> str:
     """Quoted, with an entity for each sign that Mermaid, Markdown or HTML could act on."""
     line = " ".join(printable(text).split())
-    return (
-        '"'
-        + re.sub(
-            r"""["#$%&*:;<>\[\\\]`{|}~]|(?<![^\W_])_|^[-+]|(?<=\d)[.)](?= )""", lambda sign: f"#{ord(sign[0])};", line
-        )
-        + '"'
-    )
+    return '"' + SIGNS.sub(lambda sign: f"#{ord(sign[0])};", line) + '"'
 
 
 def _indented(lines: Iterator[str]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from stretto import Failed, FollowUp, Plugins, Project, Run, RunCommand, Scope, UsageError, attend, prompt
+from stretto_cli.options import json_option
 from stretto_cli.progress import Progress
 from stretto_cli.solo import in_place, solo
 
@@ -17,14 +18,16 @@ TASK = "Write the notes that a coding agent needs before it works on this reposi
 
 
 @click.command(cls=RunCommand)
-@click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
+@json_option
 @click.pass_obj
 def init(plugins: Plugins, /, as_json: bool, **options: Any) -> None:
     """Have the explorer write .openhands/microagents/repo.md, and propose checks. Nothing is overwritten."""
     project = in_place(plugins, options)
     if problem := _obstacle(project):
         raise UsageError(problem)
-    attend(Run.new(project, TASK, solo(project, "init", "explorer")), as_json)
+    # Notes are wanted whether or not the project's tests pass today.
+    project.settings.values.pop("checks", None)
+    attend(Run.new(project, TASK, solo("init", project.catalog.agent("explorer"))), as_json)
 
 
 def save_notes(scope: Scope, reply: str) -> FollowUp | None:
@@ -36,7 +39,7 @@ def save_notes(scope: Scope, reply: str) -> FollowUp | None:
     notes = reply[heading.end() :]
     notes = notes.rpartition("\n```")[0] or notes if heading[1] else notes
     scope.once("saved", lambda: _write(scope.project, notes.strip()))
-    scope.root.resource(Progress).advise(_advice(scope.project))
+    scope.root.resource(Progress).advice = _advice(Project(scope.project.root, plugins=scope.plugins))
     return None
 
 

@@ -4,11 +4,13 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator
+from importlib.metadata import distributions
 from pathlib import Path
+from typing import get_args
 
 import click
 
-from stretto import Plugins, Project, UsageError, install_command, printable
+from stretto import Kind, Plugins, Project, UsageError, install_command, printable
 
 TEMPLATES = Path(__file__).parent / "templates"
 PROJECTS = ("pack", "tool", "backend", "trigger", "condition", "source")
@@ -22,31 +24,48 @@ BLANK = re.compile(r"@(\w+)@")
 @click.pass_obj
 def new(plugins: Plugins, kind: str, name: str) -> None:
     """Write an installable project with a passing test into ./NAME, or one definition under .stretto/."""
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]{0,39}([-_][A-Za-z0-9]+)*", name) or len(name) > 40:
+    if not re.fullmatch(r"[A-Za-z]([-_]?[A-Za-z0-9])*", name) or len(name) > 40:
         raise UsageError(f"'{name}' cannot be a name. Use up to 40 letters, digits, - and _, starting with a letter.")
-    word = name.lower().replace("-", "_")
+    project, word = Project(plugins=plugins), _word(name)
     group, module = ("stretto.packs", "") if kind == "pack" else ("stretto", ".plugin")
     # The suffix keeps a plugin named `json` or `requests` from hiding that module.
     blanks = {"name": name, "word": word, "kind": kind, "package": f"{word}_stretto", "group": group, "module": module}
     blanks["reviewer"] = name if kind == "pack" else "architect"
     if kind in DEFINITIONS:
-        target = Project(plugins=plugins).root / f".stretto/{kind}s/{name}.{DEFINITIONS[kind]}"
+        target = project.root / f".stretto/{kind}s/{name}.{DEFINITIONS[kind]}"
         files = [(target, TEMPLATES / f"{kind}.{DEFINITIONS[kind]}")]
     else:
-        if any(one.name == name for one in plugins.installed):
-            raise UsageError(f"A plugin named '{name}' is already installed. Choose another name.")
+        if word in map(_word, _taken(project, kind)):
+            raise UsageError(
+                f"Something named '{name}' is installed, and this {kind} would clash with it or replace it."
+            )
         target = Path(name).absolute()
         files = list(_project_files(kind, target, blanks))
     if target.exists() or target.is_symlink():
         raise UsageError(f"{target} already exists.")
     for path, template in files:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(_fill(template.read_text(encoding="utf-8"), blanks), encoding="utf-8")
+        text = BLANK.sub(lambda match: blanks[match[1]], template.read_text(encoding="utf-8"))
+        path.write_text(text, encoding="utf-8")
     click.echo(printable(f"Wrote {target}"))
     if kind in PROJECTS:
         install = install_command("pytest", editable=[str(target)])
         test = shlex.join([sys.executable, "-m", "pytest", str(target)])
         click.echo(printable(f"Install it beside Stretto, and run its test:\n  {install}\n  {test}"))
+
+
+def _word(name: str) -> str:
+    return name.lower().replace("-", "_")
+
+
+def _taken(project: Project, kind: str) -> Iterator[str]:
+    """Installing a project named `click`, say, would replace that library, and so break Stretto."""
+    yield from (distribution.name for distribution in distributions())
+    yield from (plugin.name for plugin in project.plugins.installed)
+    if kind == "pack":
+        yield from (entry.name for one in get_args(Kind) for entry in project.catalog.entries(one))
+    elif kind != "source":
+        yield from project.plugins.by_name(f"stretto_{kind}s")
 
 
 def _project_files(kind: str, target: Path, blanks: dict[str, str]) -> Iterator[tuple[Path, Path]]:
@@ -59,7 +78,3 @@ def _project_files(kind: str, target: Path, blanks: dict[str, str]) -> Iterator[
             yield package / f"{one}s/{blanks['name']}.{suffix}", TEMPLATES / f"{one}.{suffix}"
     else:
         yield package / "plugin.py", TEMPLATES / f"{kind}.py.in"
-
-
-def _fill(text: str, blanks: dict[str, str]) -> str:
-    return BLANK.sub(lambda match: blanks.get(match[1], match[0]), text)

@@ -36,7 +36,8 @@ def stretto_ask(scope: Scope, question: str) -> str | None:
 
 
 # Installed, not passed in by the command, so that a resumed `chat` or `init` goes on as one.
-@hookimpl
+# First, because in a chat even a reply that says `blocked` or `rejected` is simply answered by the next message.
+@hookimpl(tryfirst=True)
 def stretto_review(scope: Scope, result: StepResult) -> FollowUp | Question | None:
     if scope.step.keys.get("cli.command") == "chat":
         from stretto_cli.chat import next_message

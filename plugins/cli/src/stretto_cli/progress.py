@@ -1,6 +1,5 @@
 """Turns a run's events into lines for the person who started it."""
 
-import json
 import time
 from collections.abc import Mapping
 from functools import cached_property
@@ -20,6 +19,8 @@ class Progress:
         self.finishing = False
         self.kept = True
         """Whether the run will still be there for other commands."""
+        self.advice = ""
+        """A command's own note for the summary, in place of the plugins' notes on the work. Warnings stay."""
         self._notices: dict[str, events.Notice] = {}
         """Those for the summary."""
         self._unfinished: dict[str, str] = {}
@@ -62,18 +63,12 @@ class Progress:
             case events.RunStarted() | events.RunResumed():
                 self._opened(event)
             case events.RunFinished():
-                self.screen.clear()
-                self.screen.write(*summary(self.state, event, self._notices.values(), self.screen.width))
-                self.screen.write(*(next_commands(self.scope, event) if self.kept else ()))
+                self._closed(event)
             # Every conversation starts with the same ones.
             case events.ConversationStarted(activations=always) if always and len(self.state.conversations) == 1:
                 self._say(path, f"+ always on: {', '.join(one.name for one in always)}", "dim")
         for one in event.activations if isinstance(event, events.Prompted | events.ToolFinished) else ():
             self._say(path, f"+ microagent {one.name} ({one.reason})", "magenta")
-
-    def advise(self, text: str) -> None:
-        """Adds a note to the summary."""
-        self._notices[text] = events.Notice(text=text)
 
     def _say(self, path: str, text: str, style: str = "", margin: str = "") -> None:
         self.screen.write(Block(text, style, _margin(path) + margin))
@@ -127,6 +122,13 @@ class Progress:
             if execution.result is None:
                 self._heading(path)
 
+    def _closed(self, end: events.RunFinished) -> None:
+        notes = [one for one in self._notices.values() if one.level == "warning" or not self.advice]
+        notes += [events.Notice(text=self.advice)] if self.advice else []
+        self.screen.clear()
+        self.screen.write(*summary(self.state, end, notes, self.screen.width))
+        self.screen.write(*(next_commands(self.scope, end) if self.kept else ()))
+
     def _started(self, event: events.StepStarted) -> None:
         self.screen.status("", None)
         self.screen.status(event.parent, None)
@@ -178,12 +180,11 @@ def _margin(path: str) -> str:
 
 
 def _headline(call: ToolCall) -> str:
-    """The tool with its first short arguments, which say what it works on. The diff shows an edit's text."""
-    values = call.arguments.values() if isinstance(call.arguments, Mapping) else [call.arguments]
-    texts = [value if isinstance(value, str) else json.dumps(value, default=str)[:LINE_LENGTH] for value in values]
-    if isinstance(call.arguments, Mapping) and "file_path" in call.arguments and "search_term" not in call.arguments:
-        texts = [str(call.arguments["file_path"])]
-    return _short(" ".join([call.name, *texts]))
+    """The tool with what it works on: a file, or else its first argument. The diff shows an edit's text."""
+    subject = call.arguments
+    if isinstance(subject, Mapping):
+        subject = subject.get("file_path") or next(iter(subject.values()), "")
+    return _short(f"{call.name} {subject}".strip())
 
 
 def _short(text: str) -> str:

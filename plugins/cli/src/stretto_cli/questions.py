@@ -3,29 +3,18 @@
 import sys
 import termios
 import threading
-from typing import TYPE_CHECKING
 
 from stretto import Scope
 from stretto_cli.screen import Block, in_foreground, open_screen
-
-if TYPE_CHECKING:
-    from stretto_cli.editor import Editor
 
 
 def at_terminal() -> bool:
     return in_foreground(sys.stdin) and in_foreground(sys.stderr)
 
 
-def new_editor() -> "Editor":
-    from stretto_cli.editor import Editor
-
-    return Editor()
-
-
 class Keyboard:
     def __init__(self, scope: Scope) -> None:
         self._run, self._screen = scope.run, scope.resource(open_screen)
-        self._editor: Editor | None = None
         self._turn, self._closed = threading.RLock(), False
         self.typed: list[str] = []
         """Answers that were read ahead of their questions."""
@@ -47,12 +36,13 @@ class Keyboard:
             return self.read()
 
     def read(self) -> str | None:
+        from stretto_cli.editor import edit
+
         with self._turn, self._screen.lent():
             if self._closed:
                 return None
-            self._editor = self._editor or new_editor()
             try:
-                answer = self._editor.read(lambda: self._closed or self._run.cancelled)
+                answer = edit([*self._run.state.answers.values()], lambda: self._closed or self._run.cancelled)
             except KeyboardInterrupt:
                 answer = None
                 self._run.cancel()

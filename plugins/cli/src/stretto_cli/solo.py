@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from stretto import Plugins, Project, Step, Workflow, prompt
+from attrs import evolve
+
+from stretto import Agent, Plugins, Project, Step, Workflow, paragraphs, prompt
 
 
 def in_place(plugins: Plugins, options: dict[str, Any]) -> Project:
@@ -10,8 +12,9 @@ def in_place(plugins: Plugins, options: dict[str, Any]) -> Project:
     return Project(options=options | ({"in_place": True} if "in_place" in options else {}), plugins=plugins)
 
 
-def solo(project: Project, command: str, agent: str) -> Workflow:
-    """No loader accepts the key that marks its step, so no workflow file can pass for one of these."""
-    found, instruction = project.catalog.agent(agent), prompt(__file__, command)
-    step = Step(name=command, source=found.source, agent=found, instruction=instruction, keys={"cli.command": command})
-    return Workflow(name=command, source=found.source, steps=(step,))
+def solo(command: str, agent: Agent) -> Workflow:
+    # In the system prompt, because the words of a step's instruction would fire microagents.
+    agent = evolve(agent, prompt=paragraphs(agent.prompt, prompt(__file__, command)))
+    # No loader accepts this key, so no workflow file can pass for one of these.
+    step = Step(name=command, source=agent.source, agent=agent, instruction="{task}", keys={"cli.command": command})
+    return Workflow(name=command, source=agent.source, steps=(step,))

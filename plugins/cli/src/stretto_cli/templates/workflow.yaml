@@ -5,7 +5,7 @@ steps:
     transitions:
       - {condition: done, next_step: review}
   - name: review
-    agent: @reviewer@
+    agent: "@reviewer@"
     instruction: |
       Review this change.
 

@@ -7,6 +7,7 @@ steps:
     instruction: |
       Do not fix anything yet. Find or write the smallest test that fails because of this bug, and run it.
       Report the test's name, the command, and the failure that it shows.
+      If you cannot make the bug show, you are blocked: say what you tried.
     transitions:
       - {condition: done, next_step: fix}
   - name: fix

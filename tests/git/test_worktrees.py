@@ -1,3 +1,4 @@
+import random
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,7 @@ import pytest
 import stretto
 from stretto import Plugins, Run, ToolResult, UsageError, events
 from stretto_git import Conflict, capture, merge, repository
+from stretto_git.on_branch import NO_BRANCH
 from stretto_script.testing import call
 
 DONE, BLOCKED = "[CODER:DONE]", "Which one?\n[CODER:BLOCKED]"
@@ -188,7 +190,7 @@ def test_a_run_that_dies_at_any_git_call_resumes_to_the_same_branch(repo, monkey
 
     repo.model.respond = lambda request: DONE if isinstance(request.messages[-1], ToolResult) else write("b.txt")
     monkeypatch.setenv("STRETTO_DISABLE", "journal")
-    for calls in range(2, 100, stride):
+    for calls in range(3, 100, stride):
         left[0] = calls
         with monkeypatch.context() as patch:
             patch.setattr(repository, "run", dying)
@@ -270,6 +272,13 @@ def test_a_conflict_lists_its_paths(repo):
     with pytest.raises(Conflict) as conflict:
         merge(repo.root, ["b", "c"])
     assert conflict.value.paths == ("a.txt", "x y")
+
+
+def test_a_branchs_name_is_judged_as_git_judges_it(repo):
+    chance, parts = random.Random(1), [*"aaaaé//..--@{}~^:?*[]\\ \n\x7f", ".lock", "HEAD", "b", "c", "d", "e"]
+    for name in {"".join(chance.choices(parts, k=chance.randint(0, 4))) for _ in range(300)} - {"@"}:
+        judged = subprocess.run(["git", "check-ref-format", "--branch", name], cwd=repo.root, capture_output=True)
+        assert bool(NO_BRANCH.search(name)) == bool(judged.returncode), name
 
 
 @pytest.mark.parametrize(

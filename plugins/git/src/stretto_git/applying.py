@@ -18,6 +18,8 @@ def apply_changes(changes: list[Change], excluded: list[str]) -> list[str]:
         for change in changes:
             files = exits.enter_context(borrow(change.git, excluded))
             now = files.snapshot()
+            # From here on the run's own files are in play, and one of them may be a filter's script.
+            files.git.configure()
             # The run's change includes nothing from before its start, so that is where both sides must branch from.
             ours = files.git.commit(now, "The user's files\n", change.old)
             try:
@@ -28,8 +30,7 @@ def apply_changes(changes: list[Change], excluded: list[str]) -> list[str]:
             _check_room(merged)
             merges.append(merged)
         for merged in merges:
-            # From here on the run's own files are in play, and one of them may be a filter's script.
-            merged.git.configure()("read-tree", "-m", "-u", merged.old, merged.new)
+            merged.git("read-tree", "-m", "-u", merged.old, merged.new)
         return [path for merged in merges for path in merged.paths()]
 
 

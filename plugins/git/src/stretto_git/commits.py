@@ -22,8 +22,9 @@ def commit_files(
     head, head_tree = checkout.resolve("HEAD", "HEAD^{tree}")
     with borrow(checkout, excluded) as files:
         tree = files.snapshot(check)
-        commit = head if head and tree == head_tree else files.git.commit(tree, "Uncommitted work\n", head)
-    return commit, head, files.left_out
+        if head and tree == head_tree:
+            return head, head, files.left_out
+        return files.git.configure().commit(tree, "Uncommitted work\n", head), head, files.left_out
 
 
 def capture(root: Path) -> str:

@@ -1,6 +1,7 @@
 """The difference between two trees, for people and for models."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from stretto import RESULT_LIMIT, Scope, prompt
 from stretto_git.repository import GitError, Repository, fields
 
 MAX_LISTED = 2000
+RAW = re.compile(r":\d{6} \d{6} \w+ \w+ [A-Z]\d*")
 DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "trunk", "develop")
 
 
@@ -30,17 +32,21 @@ class Change:
         return self.git("diff-tree", "-p", "-M", *prefixes, *options, self.old, self.new, check=None, **config)
 
 
-def masked(scope: Scope, changes: Iterable[Change]) -> str:
-    """A huge file is named as a binary one is, so that a generated file cannot fill the memory."""
-    return scope.filter("".join(change.patch(**{"core.bigFileThreshold": "2m"}) for change in changes))
+def masked(scope: Scope, changes: Iterable[Change]) -> tuple[list[str], str]:
+    """The paths and the patch. A huge file is named as a binary one is, so that it cannot fill the memory."""
+    paths, patch = [], ""
+    for change in changes:
+        listed, _, text = change.patch("--raw", "-z", **{"core.bigFileThreshold": "2m"}).partition("\0\0")
+        paths += sorted(change.prefix + field for field in listed.split("\0") if field and not RAW.fullmatch(field))
+        patch += text
+    return [*map(scope.filter, paths)], scope.filter(patch)
 
 
 def for_model(scope: Scope, changes: list[Change], name: str) -> str:
     """The diff, or, if it is too long, every file's name, as much as fits, and where the rest is."""
-    patch = masked(scope, changes)
+    paths, patch = masked(scope, changes)
     if len(patch) <= RESULT_LIMIT:
         return patch or prompt(__file__, "unchanged")
-    paths = [scope.filter(path) for change in changes for path in change.paths()]
     listed = "\n".join(paths[:MAX_LISTED] + [f"and {len(paths) - MAX_LISTED:,} more"] * (len(paths) > MAX_LISTED))
     start = patch[: patch.rfind("\n", 0, max(RESULT_LIMIT - len(listed), 2000)) + 1]
     place = scope.render(f"{{report_dir}}/{name}.diff")

@@ -4,18 +4,14 @@ import os
 import shutil
 from pathlib import Path
 
-from stretto import Outcome, Project, Scope, UsageError
-from stretto_git.diffs import Change
+from stretto import Outcome, Scope, UsageError
+from stretto_git.diffs import Change, masked
 from stretto_git.repository import GitError, Repository, git
 from stretto_git.snapshots import BY_PRODUCTS, Files, copy_index, own_folders
 from stretto_git.work import ENDED, Origin, Work
 
 # Outside git, the first snapshot copies every file, and the folder may be anything, even the user's home.
 MAX_FILES, MAX_BYTES = 10_000, 100_000_000
-
-
-def store_of(project: Project, run: str) -> Path:
-    return project.home / "snapshots" / run
 
 
 def _small(root: Path) -> bool:
@@ -34,7 +30,7 @@ class InPlace(Work):
         super().__init__(scope)
         if not self.origin and (self.settings.branch or self.settings.start_from):
             raise UsageError("--branch and --start-from need a git repository, and cannot go with --in-place.")
-        self.store = store_of(scope.project, scope.run.id)
+        self.store = scope.project.home / "snapshots" / scope.run.id
         self.files: Files | None = None
 
     def open(self) -> Path:
@@ -86,7 +82,7 @@ class InPlace(Work):
 
     def close(self, outcome: Outcome) -> tuple[list[str], str] | None:
         try:
-            return self.summary(changes) if (changes := self.changes()) else None
+            return masked(self.scope, changes) if (changes := self.changes()) else None
         except GitError as error:
             self.scope.notice(f"This run's changes cannot be listed: {error}", "warning")
             return None

@@ -2,20 +2,21 @@
 
 import os
 import re
-import textwrap
 from contextlib import suppress
 from pathlib import Path
 
 from stretto import Failed, Outcome, Scope, UsageError, structure
 from stretto_git import dependencies
 from stretto_git.commits import commit_files
-from stretto_git.diffs import Change
+from stretto_git.diffs import Change, masked
 from stretto_git.repository import GitError, Repository
 from stretto_git.snapshots import own_folders
 from stretto_git.work import ENDED, Origin, Work, some
 from stretto_git.worktree import Made, Worktree, remove_folder
 
 LEFT_OUT = "Left off the branch, as they look like secrets or cannot be read"
+# The rules of `git check-ref-format --branch`.
+NO_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|[./]$|^[-/]|^(@|HEAD)?$")
 
 
 class OnBranch(Work):
@@ -27,69 +28,57 @@ class OnBranch(Work):
         except GitError as error:
             raise UsageError(f"{error}\nTo work without a branch, use --in-place.") from None
         if not self.origin:
-            self._start = self._check_options()
+            self._branch, self._start = self._choose()
 
-    def _check_options(self) -> str | None:
-        """Gives the commit that `start_from` names."""
+    def _choose(self) -> tuple[str, str | None]:
+        """The branch's name, and the commit that `start_from` names."""
         name, start = self.settings.branch, self.settings.start_from
-        if name is None and start is None:
-            return None
-        try:
-            if name is not None and self.checkout("check-ref-format", "--branch", name).strip() != name:
-                raise GitError(name)
-        except GitError:
-            raise UsageError(f"--branch: '{name}' is not a valid name for a branch.") from None
-        taken, commit, *_ = self.checkout.resolve(f"refs/heads/{name or ''}", f"{start or ''}^{{commit}}")
+        if name is not None and NO_BRANCH.search(name):
+            raise UsageError(f"--branch: '{name}' is not a valid name for a branch.")
+        taken, commit, *_ = self.checkout.resolve(f"refs/heads/{name or 'stretto'}", f"{start or ''}^{{commit}}")
         if start is not None and not commit:
             raise UsageError(f"--start-from: '{start}' is not a commit in this repository.")
-        if taken:
+        if name and taken:
             raise UsageError(f"--branch: '{name}' exists already. To build on it, use --start-from {name}.")
-        return commit
+        words = [*re.findall(r"[^\W_]{1,20}", self._task.lower())[:5], re.findall(r"\w+", self.scope.run.id)[-1]]
+        # Git cannot have both a branch `stretto` and branches under `stretto/`.
+        return name or ("stretto-" if taken else "stretto/") + "-".join(words), commit
 
     def _begin(self) -> Origin:
         scope, project = self.scope, self.scope.project
         if self._start:
-            return Origin(self._branch(), self._start, self._start)
-        excluded = [
-            *own_folders(project.root, project.home),
-            *self.settings.copy_files,
-        ]
+            return Origin(self._branch, self._start, self._start)
+        excluded = [*own_folders(project.root, project.home), *self.settings.copy_files]
         base, head, left_out = commit_files(self.checkout, excluded, scope.check_cancelled)
         if base != head:
             scope.notice("The branch starts with a commit that holds your uncommitted work.")
         if left_out:
             scope.notice(f"{LEFT_OUT}: {some(left_out)}.", "warning")
-        return Origin(self._branch(), base, head)
-
-    def _branch(self) -> str:
-        words = re.findall(r"[^\W_]{1,20}", self._task.lower())[:5]
-        name = "-".join([*words, re.findall(r"\w+", self.scope.run.id)[-1]])
-        # Git cannot have both a branch `stretto` and branches under `stretto/`.
-        return self.settings.branch or f"stretto{'-' if self.checkout.resolve('refs/heads/stretto')[0] else '/'}{name}"
+        return Origin(self._branch, base, head)
 
     @property
     def _task(self) -> str:
-        return self.scope.filter(self.scope.state.start.task.strip().splitlines()[0])[:500]
+        return self.scope.filter(self.scope.state.start.task.strip().splitlines()[0])[:100]
 
     def open(self) -> Path:
-        scope = self.scope
+        scope, resumed = self.scope, self.origin is not None
         if not self.origin:
             self.origin = self._begin()
             scope.record("origin", self.origin)
         worktree = Worktree(scope.project, self.checkout, scope.run.id, self.origin)
         worktree.unlock()
         earlier = structure(scope.recall("worktree"), Made) if scope.recall("worktree") else None
-        self.made = earlier if earlier and worktree.holds(earlier) else self._make(worktree, earlier)
+        self.made = earlier if earlier and worktree.holds(earlier) else self._make(worktree, earlier, resumed)
         worktree.enter(self.made)
         if self.made is not earlier:
             scope.record("worktree", self.made)
         self.worktree = worktree
         return worktree.folder
 
-    def _make(self, worktree: Worktree, earlier: Made | None) -> Made:
+    def _make(self, worktree: Worktree, earlier: Made | None, resumed: bool) -> Made:
         """`earlier` is a worktree that the run had once: on another machine, or until someone removed it."""
         token, origin = os.urandom(6).hex(), worktree.origin
-        start = None if self.checkout.resolve(worktree.ref)[0] else origin.base
+        start = None if resumed and self.checkout.resolve(worktree.ref)[0] else origin.base
         if earlier and start:
             pushed = self.checkout("for-each-ref", "--format=%(objectname)", f"refs/remotes/*/{origin.branch}").split()
             if not pushed:
@@ -113,7 +102,8 @@ class OnBranch(Work):
         return self.worktree.changes() if self.worktree else []
 
     def _commit(self, worktree: Worktree, label: str) -> list[Change]:
-        subject = textwrap.shorten(f"{label}: {self._task}", 72, placeholder="...")
+        subject = f"{label}: {self._task}"
+        subject = subject if len(subject) <= 72 else f"{subject[:69]}..."
         return worktree.commit(f"{subject}\n\nStretto-Run: {self.scope.run.id}\n")
 
     def save(self, label: str) -> None:
@@ -128,7 +118,7 @@ class OnBranch(Work):
         self.worktree = None
         if not (changes := self._commit(worktree, "finish" if outcome in ENDED else f"{outcome}, unfinished")):
             raise Failed(f"The worktree {worktree.folder} is gone. Resume the run to go on from its branch.")
-        paths, diff = self.summary(changes)
+        paths, diff = masked(self.scope, changes)
         if worktree.left_out:
             self.scope.notice(f"{LEFT_OUT}: {some(worktree.left_out)}. They are in {worktree.folder}.", "warning")
         if edited := [name for name in self.made.submodules if any(path.startswith(f"{name}/") for path in paths)]:

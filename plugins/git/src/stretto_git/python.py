@@ -34,9 +34,9 @@ def moved(text: str, root: Path, folder: Path) -> str:
 
 def _moved(path: str, root: Path, folder: Path) -> str:
     # The installer may have been given the project's folder by way of a link.
-    for parent in reversed([Path(path), *Path(path).parents]):
-        if Path(os.path.realpath(parent)) == root and not Path(path).is_relative_to(folder):
-            return str(folder / Path(path).relative_to(parent))
+    for known in (os.path.normpath(path), os.path.realpath(path)):
+        if f"{known}/".startswith(f"{root}/") and not f"{known}/".startswith(f"{folder}/"):
+            return f"{folder}{known.removeprefix(str(root))}"
     return path
 
 

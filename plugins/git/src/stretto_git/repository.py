@@ -9,7 +9,7 @@ from typing import Self
 from stretto import StrettoError
 from stretto_git.processes import Check, run
 
-SAFE = {
+CONFIG = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
     "core.splitIndex": "false",
@@ -19,6 +19,10 @@ SAFE = {
     "gc.auto": "0",
     "maintenance.auto": "false",
     "lfs.skipdownloaderrors": "true",
+    "checkout.workers": "0",
+    # Another run, or the user's `git gc`, may hold a lock for longer than git's usual tenth of a second.
+    "core.filesRefLockTimeout": "60000",
+    "reftable.lockTimeout": "60000",
 }
 # Set when Stretto is started from a git hook or alias, where they would point every call at the user's own index.
 PLACES = re.compile("GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|PREFIX|DIFF_OPTS|.*_PATHSPECS)")
@@ -46,7 +50,7 @@ def git(
     environment |= {"PATH": os.pathsep.join(path), "GIT_TERMINAL_PROMPT": "0", **(env or {})}
     # Unlike `-c`, these take any name, even one with an equals sign.
     count = int(environment.get("GIT_CONFIG_COUNT") or 0)
-    for key, value in {**SAFE, **(config or {})}.items():
+    for key, value in {**CONFIG, **(config or {})}.items():
         environment |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value}
         count += 1
     try:
@@ -69,6 +73,7 @@ class Repository:
     def __init__(self, folder: Path, git_dir: Path, common: Path, env: Mapping[str, str] | None = None) -> None:
         self.folder, self.git_dir, self.common = folder, git_dir, common
         self.env = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(folder), **(env or {})}
+        self.index = Path(self.env.get("GIT_INDEX_FILE") or git_dir / "index")
         self.config: dict[str, str] = {}
 
     @classmethod
@@ -87,8 +92,8 @@ class Repository:
     def __call__(self, *arguments: str, input: str = "", check: Check | None = None, **config: str) -> str:
         return git(self.folder, *arguments, input=input, env=self.env, config=self.config | config, check=check)
 
-    def configure(self, filters: bool = False) -> Self:
-        """Supplies an identity where there is none, and switches off every filter but LFS, unless `filters`.
+    def configure(self) -> Self:
+        """Supplies an identity where there is none, and switches off every filter but LFS.
 
         A filter's command can be a script in the files, and `.gitattributes` says what it runs on.
         """
@@ -96,7 +101,7 @@ class Repository:
         found = dict(entry.partition("\n")[::2] for entry in fields(self("config", "-z", "--list")))
         identity = {"user.name": "Stretto", "user.email": os.environ.get("EMAIL") or "stretto@localhost"}
         config = {key: value for key, value in identity.items() if not found.get(key)}
-        for key, command in () if filters else found.items():
+        for key, command in found.items():
             if (driver := re.fullmatch(r"(filter\..+)\.(clean|smudge|process)", key)) and not LFS.fullmatch(command):
                 config |= {key: "", f"{driver[1]}.required": "false"}
         self.config = config

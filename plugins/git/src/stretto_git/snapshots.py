@@ -13,7 +13,7 @@ from stretto_git.repository import Repository, fields
 from stretto_git.secrets import looks_secret
 
 # Never anyone's work, even in a project that has no .gitignore to say so.
-BY_PRODUCTS = ("node_modules", ".venv", "__pycache__", "*.egg-info")
+BY_PRODUCTS = ("node_modules", ".venv", "__pycache__", "*.egg-info", ".coverage")
 REPORTS = "/.stretto/reports"
 
 
@@ -39,6 +39,7 @@ class Files:
         """Whether to take in the files of new repositories inside the folder."""
         self.left_out: list[str] = []
         """New files that the last snapshot passed over, because they look like secrets or cannot be read."""
+        self._tree, self._written = "", 0
 
     def listing(self, *options: str, git: Repository | None = None, check: Check | None = None) -> list[str]:
         excludes = [f"--exclude={one}" for one in self.excluded]
@@ -60,7 +61,10 @@ class Files:
         ):
             if paths:
                 self.git("update-index", *options, "-z", "--stdin", input="\0".join([*paths, ""]), check=check)
-        return self.git("write-tree").strip()
+        if entries or not self._tree or self._written != self.git.index.stat().st_ctime_ns:
+            self._tree = self.git("write-tree").strip()
+            self._written = self.git.index.stat().st_ctime_ns
+        return self._tree
 
     def _expand(self, path: str) -> Iterator[str]:
         """Git lists a nested repository as one folder."""
@@ -81,7 +85,7 @@ class Files:
 def copy_index(repository: Repository, index: Path) -> None:
     """What the user's index knows of unchanged files saves reading them. Its time says which entries to doubt."""
     with suppress(FileNotFoundError):
-        shutil.copy2(repository.git_dir / "index", index)
+        shutil.copy2(repository.index, index)
 
 
 @contextmanager
@@ -89,7 +93,7 @@ def borrow(checkout: Repository, excluded: Iterable[str] = ()) -> Iterator[Files
     """The user's own files, under the user's own filters, with a throwaway index."""
     with TemporaryDirectory(prefix="stretto-") as folder:
         copy_index(checkout, index := Path(folder, "index"))
-        yield Files(checkout.using(index).configure(filters=True), excluded)
+        yield Files(checkout.using(index), excluded)
 
 
 def own_folders(root: Path, home: Path) -> list[str]:

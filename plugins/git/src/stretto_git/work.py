@@ -9,7 +9,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from stretto import Command, Failed, Outcome, Scope, Step, clip, paragraphs, prompt, structure
-from stretto_git.diffs import Change, for_model, fork_point, masked
+from stretto_git.diffs import Change, for_model, fork_point
 from stretto_git.settings import GitSettings
 
 SETUP_TIMEOUT = 30 * 60
@@ -55,7 +55,7 @@ class Work(ABC):
 
     @abstractmethod
     def close(self, outcome: Outcome) -> tuple[list[str], str] | None:
-        """Saves the work, and gives `summary` of it."""
+        """Saves the work, and gives its paths and patch."""
 
     def set_up(self, workspace: str) -> None:
         """Runs each command once in each workspace that the run has."""
@@ -87,10 +87,6 @@ class Work(ABC):
             return evolve(change, old=change.git("mktree").strip())
         committed = change.git.resolve(f"{head}^{{tree}}") == [change.new]
         return evolve(change, old=fork_point(change.git, head) if committed else head)
-
-    def summary(self, changes: list[Change]) -> tuple[list[str], str]:
-        paths = [self.scope.filter(path) for change in changes for path in change.paths()]
-        return paths, masked(self.scope, changes) if paths else ""
 
     def finish(self, outcome: Outcome) -> dict[str, Any]:
         with self.lock:

@@ -18,7 +18,7 @@ from stretto_git.snapshots import REPORTS, Files, pattern
 from stretto_git.work import Origin
 
 MARK = "stretto-worktree"
-CACHES = (".*_cache", ".cache", ".hypothesis", ".tox", ".nox", ".coverage", f"{REPORTS}/*/git_*.diff")
+CACHES = (".*_cache", ".cache", ".hypothesis", ".tox", ".nox", f"{REPORTS}/*/git_*.diff")
 
 
 @frozen

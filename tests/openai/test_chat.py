@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from loopback import Answer, chunk
+from loopback import Answer, call, chunk
 
 from stretto import UsageError, events
 
@@ -76,19 +76,27 @@ def test_opaque_fields_go_back_as_they_came(scratch, server):
     assert back["tool_calls"][0]["extra_content"] == signed["extra_content"]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        f"I will.\n<tool_call>\n{json.dumps({'name': 'Write', 'arguments': A})}\n</tool_call>",
-        f"```json\n{json.dumps({'name': 'Write', 'parameters': A})}\n```",
-    ],
-)
-@pytest.mark.parametrize("allowed", [True, False])
-def test_a_call_written_as_text_is_diagnosed_and_runs_only_if_allowed(scratch, server, text, allowed):
-    scratch.write("~/.stretto/config.yaml", f"models:\n  openai:local: {{calls_in_text: {allowed}}}")
-    run(scratch, server, chunk("stop", content=text))
-    warned = any("calls_in_text" in event.text for event in scratch.events if isinstance(event, events.Notice))
-    assert (list(written(scratch)), warned) == ((["a"], False) if allowed else ([], True))
+TAGGED = f"I will.\n<tool_call>\n{json.dumps({'name': 'Write', 'arguments': A})}\n</tool_call>"
+FENCED = f"```json\n{json.dumps({'name': 'Write', 'parameters': A})}\n```"
+
+
+@pytest.mark.parametrize("text", [TAGGED, FENCED, "<function=Write><parameter=file_path>a</parameter></function>"])
+def test_a_call_written_as_text_is_neither_run_nor_taken_for_success(scratch, server, text):
+    server.script(text, text)
+    finished = scratch.run(agent="coder", model="openai:local")
+    assert finished.outcome == "failed" and "calls_in_text" in finished.reason and not written(scratch)
+
+
+def test_a_model_that_slips_now_and_then_is_told_and_goes_on(scratch, server):
+    server.script(TAGGED, call("Write", **A), TAGGED, call("Write", **B), "Done.")
+    assert scratch.run(agent="coder", model="openai:local").outcome == "completed" and len(written(scratch)) == 2
+    assert "not run" in server.requests[1].latest
+
+
+@pytest.mark.parametrize("text", [TAGGED, FENCED])
+def test_a_call_written_as_text_runs_if_that_is_allowed(scratch, server, text):
+    scratch.write("~/.stretto/config.yaml", "models:\n  openai:local: {calls_in_text: true}")
+    assert run(scratch, server, chunk("stop", content=text)).outcome == "completed" and list(written(scratch)) == ["a"]
 
 
 def test_the_markup_of_a_cut_call_is_not_kept(scratch, server):
@@ -96,9 +104,22 @@ def test_the_markup_of_a_cut_call_is_not_kept(scratch, server):
     assert server.requests[1].messages[2]["content"] == "Writing."
 
 
-def test_a_status_in_unparsed_reasoning_does_not_count(scratch, server):
-    finished = run(scratch, server, chunk("stop", content="<think>\n[CODER:BLOCKED]\n</think>\nAll fine."))
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_a_status_in_unparsed_reasoning_does_not_count(scratch, server, opening):
+    finished = run(scratch, server, chunk("stop", content=f"{opening}\n[CODER:BLOCKED]\n</think>\nAll fine."))
     assert finished.outcome == "completed"
+
+
+def test_a_reply_may_speak_of_the_tags(scratch, server):
+    text = "I strip </think> now:\n```\n<think>\n</think>\n```"
+    run(scratch, server, chunk("stop", content=text))
+    assert [event.reply.text for event in scratch.events if isinstance(event, events.Replied)] == [text]
+
+
+def test_empty_events_and_counts_that_do_not_add_up_are_put_up_with(scratch, server):
+    usage = {"prompt_tokens": 10, "prompt_tokens_details": {"cached_tokens": 8, "cache_write_tokens": 80}}
+    server.script(Answer(raw=["null", "", chunk("stop", content="Done.") | {"usage": usage}]))
+    assert scratch.run(agent="architect", model="openai:gpt-6.2-sol").usage.cost_usd > 0
 
 
 @pytest.mark.parametrize("ending", [chunk("content_filter", content="[CODER:DONE]"), chunk("stop", refusal="No.")])

@@ -101,6 +101,12 @@ def test_a_bad_entry_for_a_model_names_its_line(scratch, entry, problem):
         scratch.run(agent="architect")
 
 
+def test_an_entry_under_a_short_name_is_not_silently_ignored(scratch):
+    scratch.write("~/.stretto/config.yaml", "models:\n  sonnet: {context_window: 1000}")
+    with pytest.raises(UsageError, match=r"config.yaml:.*'sonnet' in full"):
+        scratch.run(agent="architect")
+
+
 def test_the_default_is_the_provider_whose_key_is_set(scratch, server, monkeypatch):
     monkeypatch.delenv("STRETTO_MODEL")
     server.script("Done.", "Done.")

@@ -3,10 +3,12 @@
 import time
 from email.utils import formatdate
 
+import httpx2
 import pytest
 from loopback import KEY, Answer, Loopback, call
 
 from stretto import Run, UsageError, events
+from stretto_providers import open_client
 
 WRITE = call("Write", file_path="cut.txt", content="half").calls
 
@@ -42,6 +44,8 @@ def test_only_the_core_retries_a_passing_fault(scratch, server, model, status):
         (Answer(status=429, raw={"error": {"code": "insufficient_quota", "message": "Top up"}}), "Top up"),
         (Answer(status=429, raw={"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}), "spend"),
         (Answer(raw=[{"type": "error", "error": {"type": "invalid_request_error", "message": "Odd"}}]), "400: Odd"),
+        (Answer(raw={"error": {"code": 402, "message": "No credit"}}), "402: No credit"),
+        (Answer(f"Wrong key: {KEY}", status=401), "_API_KEY. Check"),
         (Answer(raw="<html>Welcome</html>"), "text/html"),
     ],
 )
@@ -49,6 +53,7 @@ def test_a_lasting_fault_fails_at_once(scratch, server, model, answer, advice):
     server.script(answer)
     finished = scratch.run(agent="architect", model=model)
     assert finished.outcome == "failed" and advice in finished.reason and len(server.requests) == 1
+    assert KEY not in finished.reason
 
 
 def test_a_gateways_page_and_a_garbled_event_are_passing_faults(scratch, server, model):
@@ -118,3 +123,20 @@ def test_a_bad_key_or_address_is_refused_before_the_run(scratch, server, model, 
     with pytest.raises(UsageError, match=variable) as caught:
         scratch.run(agent="architect", model=model)
     assert KEY not in str(caught.value)
+
+
+def test_a_server_on_this_machine_is_not_reached_through_a_proxy(scratch, server, model, monkeypatch):
+    server.script("Done.")
+    with Loopback() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        assert scratch.run(agent="architect", model=model).outcome == "completed" and not proxy.requests
+
+
+@pytest.mark.parametrize(("name", "value"), [("all_proxy", "socks://me:secret@proxy.invalid"), ("SSL_CERT_FILE", "no")])
+def test_a_proxy_or_certificate_that_cannot_be_used_is_named(scratch, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    scope = Run.new(scratch.project(), "Go", agent="architect").scope
+    with pytest.raises(UsageError, match=name.upper()) as caught:
+        open_client(scope, httpx2.URL("https://models.invalid"))
+    assert "secret" not in str(caught.value)

@@ -11,7 +11,18 @@ import httpx2
 from stretto import ProviderError, Reply, Request, Scope, Unavailable, UsageError
 from stretto_anthropic import requests
 from stretto_anthropic.replies import read_reply
-from stretto_providers import ModelSettings, Prices, Transcripts, check_stream, check_url, classify, read_key, timeout
+from stretto_providers import (
+    ModelSettings,
+    Prices,
+    Transcripts,
+    check_stream,
+    check_url,
+    classify,
+    open_client,
+    read_key,
+)
+
+KEY = "ANTHROPIC_API_KEY"
 
 
 class Claude:
@@ -28,11 +39,10 @@ class Claude:
             with self._client.post(
                 "/v1/messages", cast_to=object, content=body, stream=True, stream_cls=anthropic.Stream[object]
             ) as events:
-                check_stream(events.response)
+                check_stream(events.response, KEY)
                 return read_reply(events, progress, self.prices)
         except anthropic.APIStatusError as error:
-            fault = classify(error.response, error.body, "ANTHROPIC_API_KEY")
-            raise self._transcripts.recover(request, fault) from None
+            raise self._transcripts.recover(request, classify(error.response, error.body, KEY)) from None
         except (anthropic.APIConnectionError, httpx2.RequestError, json.JSONDecodeError) as error:
             host = self._client.base_url.netloc.decode()
             raise Unavailable(f"the connection to {host} failed: {error.__cause__ or error}") from None
@@ -42,10 +52,11 @@ class Claude:
 
 def _client(scope: Scope) -> anthropic.Anthropic:
     # Given no key and no address, the SDK goes on to its profiles.
-    key, url = read_key("ANTHROPIC_API_KEY") or read_key("ANTHROPIC_AUTH_TOKEN"), os.environ.get("ANTHROPIC_BASE_URL")
+    key, url = read_key(KEY) or read_key("ANTHROPIC_AUTH_TOKEN"), os.environ.get("ANTHROPIC_BASE_URL")
     base = None if url is None else check_url("ANTHROPIC_BASE_URL", url.strip() or "https://api.anthropic.com")
+    http = open_client(scope, base, anthropic.DefaultHttpxClient)
     try:
-        client = anthropic.Anthropic(api_key=key or None, base_url=base, max_retries=0, timeout=timeout(scope))
+        client = anthropic.Anthropic(api_key=key or None, base_url=base, max_retries=0, http_client=http)
     except anthropic.AnthropicError as error:
         raise UsageError(f"The ANTHROPIC_ variables or profile cannot be used: {error}") from None
     scope.exits.callback(client.close)

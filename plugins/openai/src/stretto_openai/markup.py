@@ -5,12 +5,14 @@ from collections.abc import Iterable
 
 from attrs import evolve
 
-from stretto import Reply, ToolSpec
+from stretto import Failed, FollowUp, Reply, Scope, ToolSpec, prompt
 from stretto_openai.calls import make_calls
 from stretto_providers import read_arguments
 
-REASONING = re.compile(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
+# Some chat templates put the opening tag in the prompt, so that the reply has only the closing one.
+REASONING = re.compile(r"\A(\s*<think>.*?(</think>|\Z)|((?!<think>).)*?^</think>)\s*", re.DOTALL | re.MULTILINE)
 OPENING = re.compile(r"<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>")
+TOPIC = "call as text"
 
 
 def without_markup(reply: Reply) -> Reply:
@@ -32,3 +34,18 @@ def calls_in_text(reply: Reply, tools: Iterable[ToolSpec]) -> Reply | None:
         return None
     calls = make_calls((None, one["name"], one.get("arguments", one.get("parameters"))) for one in found)
     return evolve(reply, text=said.strip(), calls=calls, provider_data=None)
+
+
+def review(scope: Scope, reply: Reply) -> FollowUp | None:
+    """Taken for a final message, a call would end the step with its work not done. Once may be a slip."""
+    conversation = scope.conversation
+    if not (tools := conversation.tools):
+        return None
+    if not (reply.text.rstrip().endswith(("</tool_call>", "</function>")) or calls_in_text(reply, tools)):
+        return None
+    if conversation.follow_ups[TOPIC] and conversation.messages[-2].text == prompt(__file__, "as_text"):
+        raise Failed(
+            f"{reply.model} writes its tool calls as text, so they were not run. Give the server the model's own "
+            "chat template and tool-call parser, or set calls_in_text for this model."
+        )
+    return FollowUp(TOPIC, prompt(__file__, "as_text"))

@@ -1,6 +1,6 @@
 import os
 
-from stretto import Backend, Model, Scope, hookimpl
+from stretto import Backend, FollowUp, Model, Reply, Scope, hookimpl
 from stretto_providers import ProviderSettings
 
 DEFAULT = "gpt-6.2-sol"
@@ -18,6 +18,16 @@ def stretto_backends() -> list[Backend]:
         Backend("openai", _openai, lambda: DEFAULT if os.environ.get("OPENAI_API_KEY") else None, setup=keyed),
         Backend("ollama", _ollama, setup="for a model on your own machine, start Ollama and add -m ollama:MODEL"),
     ]
+
+
+@hookimpl(tryfirst=True)
+def stretto_review(scope: Scope) -> FollowUp | None:
+    reply = scope.conversation.messages[-1]
+    if not (isinstance(reply, Reply) and reply.model.startswith(("openai:", "ollama:"))):
+        return None
+    from stretto_openai import markup
+
+    return markup.review(scope, reply)
 
 
 def _openai(scope: Scope, name: str) -> Model:

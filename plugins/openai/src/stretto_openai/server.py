@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import ModuleType
-from typing import Any
 
 import httpx2
 from attrs import evolve
@@ -21,15 +20,16 @@ from stretto_providers import (
     check_stream,
     check_url,
     classify,
+    open_client,
     read_key,
-    timeout,
 )
 
+KEY = "OPENAI_API_KEY"
 OPENAI = httpx2.URL("https://api.openai.com/v1")
 
 
 def connect(scope: Scope, name: str) -> Model:
-    key, own = read_key("OPENAI_API_KEY"), ModelSettings.of(scope, f"openai:{name}")
+    key, own = read_key(KEY), ModelSettings.of(scope, f"openai:{name}")
     url = check_url("OPENAI_BASE_URL", os.environ.get("OPENAI_BASE_URL", "").strip() or str(OPENAI))
     if url.host == OPENAI.host and not key:
         raise UsageError(
@@ -50,10 +50,9 @@ class Server:
     def __init__(
         self, scope: Scope, name: str, own: ModelSettings, prices: Prices, url: httpx2.URL, headers: dict[str, str]
     ) -> None:
-        self._scope, self._name, self._own, self._prices, self._url = scope, name, own, prices, url
-        headers = {"content-type": "application/json", **headers}
-        self._client = scope.exits.enter_context(httpx2.Client(headers=headers, timeout=timeout(scope)))
-        self._warned = False
+        self._name, self._own, self._prices, self._url = name, own, prices, url
+        self._client = open_client(scope, url)
+        self._client.headers.update({"content-type": "application/json", **headers})
         # OpenAI's own reasoning models take tools only through the Responses API.
         self._speak(responses if own.api == "responses" or (url.host == OPENAI.host and not own.api) else chat)
 
@@ -79,42 +78,18 @@ class Server:
             # A server that counts nothing must not escape the budget.
             written = len(reply.text) + sum(len(str(call.arguments)) for call in reply.calls)
             reply = evolve(reply, usage=self._prices.usage(len(body) // 3, written // 3))
-        return self._read_markup(request, without_markup(reply))
-
-    def _read_markup(self, request: Request, reply: Reply) -> Reply:
-        if (understood := calls_in_text(reply, request.tools)) is None:
-            return reply
-        if self._own.calls_in_text:
-            return understood
-        if not self._warned:
-            self._warned = True
-            self._scope.notice(
-                f"{request.model} wrote a call to {understood.calls[0].name} as text, so it was not run. Give the "
-                "server the model's own chat template and tool-call parser, or set calls_in_text for this model.",
-                "warning",
-            )
-        return reply
+        reply = without_markup(reply)
+        return (self._own.calls_in_text and calls_in_text(reply, request.tools)) or reply
 
 
 def _events(response: httpx2.Response) -> Iterator[Json]:
     """Each event's data, with `[DONE]` as `{"done": true}`. Comments, which servers send as pings, are not events."""
-    if not response.is_success:
-        raise classify(response, _error_body(response), "OPENAI_API_KEY")
-    check_stream(response)
+    check_stream(response, KEY)
     for event in httpx2.EventSource(response, max_event_size=None):
         if event.data.startswith("[DONE]"):
             yield {"done": True}
-        elif event.data.strip():
-            data = json.loads(event.data)
+        elif event.data.strip() and isinstance(data := json.loads(event.data), dict):
             whole = data.get("response") or data
             if whole.get("error") or "error" in (event.event, data.get("type")):
-                raise classify(response, whole, "OPENAI_API_KEY")
+                raise classify(response, whole, KEY)
             yield data
-
-
-def _error_body(response: httpx2.Response) -> Any:
-    response.read()
-    try:
-        return response.json()
-    except ValueError:
-        return response.text

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 from stretto_providers.settings import ModelSettings, ProviderSettings
 
 if TYPE_CHECKING:
-    from stretto_providers.connections import check_url, read_key, timeout
+    from stretto_providers.connections import check_url, open_client, read_key
     from stretto_providers.faults import check_stream, classify
     from stretto_providers.prices import Prices
     from stretto_providers.transcripts import Json, Transcripts, read_arguments
 
 __all__ = [
     "Json", "ModelSettings", "Prices", "ProviderSettings", "Transcripts",
-    "check_stream", "check_url", "classify", "read_arguments", "read_key", "timeout",
+    "check_stream", "check_url", "classify", "open_client", "read_arguments", "read_key",
 ]  # fmt: skip
 
 

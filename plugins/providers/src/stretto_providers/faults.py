@@ -1,5 +1,6 @@
 """Tells the errors that time will cure, and those that a shorter conversation will, from the rest."""
 
+import json
 import math
 import re
 import time
@@ -11,6 +12,7 @@ from typing import Any
 import httpx2
 
 from stretto import Overflow, ProviderError, Unavailable
+from stretto_providers.connections import read_key
 
 # An error inside a stream follows a 200, so its type has to stand in for the status.
 STATUSES = {
@@ -32,7 +34,7 @@ TOO_LONG = re.compile(
 
 
 def classify(response: httpx2.Response, body: object, key: str) -> ProviderError:
-    """The error that `body` reports, as the whole response or as an event in it. `key` names the credential."""
+    """The error that `body` reports, as the whole response or as an event in it. `key` is the key's variable."""
     error = _error(body)
     details = error.get("details")
     code = details.get("error_code") if isinstance(details, dict) else None
@@ -40,14 +42,16 @@ def classify(response: httpx2.Response, body: object, key: str) -> ProviderError
     status = response.status_code
     if response.is_success:
         status = next((STATUSES.get(kind) or int(kind) for kind in kinds if kind in STATUSES or kind.isdecimal()), 500)
-    said = " ".join(str(error.get("message") or "").split())[:500]
+    # Some servers quote the key that they refuse. A short one is a placeholder, and may be part of any word.
+    said, secret = " ".join(str(error.get("message") or "").split()), read_key(key)
+    said = (said.replace(secret, key) if len(secret) >= 8 else said)[:500]
     message = f"{response.url.netloc.decode()} answered {status}: {said or ' '.join(kinds) or 'no reason given'}"
     wait = _retry_after(response.headers)
     if status == 413 or (status in (400, 422, 500) and TOO_LONG.search(" ".join([*kinds, said]))):
         return Overflow(message)
     if status == 401:
         return ProviderError(f"{message.rstrip('.')}. Check {key}.")
-    if status == 404:
+    if status == 404 or response.is_redirect:
         return ProviderError(f"{message.rstrip('.')}. Check the model's name, and the address {response.url.path}.")
     hopeless = response.headers.get("x-should-retry") == "false" or any(map(OUT_OF_CREDIT.search, kinds))
     if (status in (408, 409, 429) or status >= 500) and (wait or not hopeless):
@@ -55,11 +59,20 @@ def classify(response: httpx2.Response, body: object, key: str) -> ProviderError
     return ProviderError(message)
 
 
-def check_stream(response: httpx2.Response) -> None:
-    """A wrong address often answers with a web page, which asking again would not change."""
-    if not (kind := response.headers.get("content-type", "nothing")).lower().startswith("text/event-stream"):
-        place = f"{response.url.netloc.decode()}{response.url.path}"
-        raise ProviderError(f"{place} answered with {kind}, not a stream of events. Check the server's address.")
+def check_stream(response: httpx2.Response, key: str) -> None:
+    """Raises the error that a response stands for, unless it is a stream of events."""
+    kind = response.headers.get("content-type", "nothing")
+    if response.is_success and kind.lower().startswith("text/event-stream"):
+        return
+    try:
+        body = json.loads(response.read())
+    except ValueError:
+        body = response.text
+    if not response.is_success or (isinstance(body, dict) and body.get("error")):
+        raise classify(response, body, key)
+    # A wrong address often answers with a web page, which asking again would not change.
+    place = f"{response.url.netloc.decode()}{response.url.path}"
+    raise ProviderError(f"{place} answered with {kind}, not a stream of events. Check the server's address.")
 
 
 def _error(body: object) -> Mapping[str, Any]:

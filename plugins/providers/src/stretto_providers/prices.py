@@ -33,7 +33,7 @@ class Prices:
                 input_tokens=input_tokens,
                 output_tokens=output_tokens,
                 cache_read_tokens=cached,
-                cache_write_tokens=written,
+                cache_write_tokens=min(written, input_tokens - cached),
                 cache_write_1h_tokens=long,
             )
             cost = float(listed.model.calc_price(tokens, listed.provider).total_price)

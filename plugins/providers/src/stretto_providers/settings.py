@@ -31,3 +31,7 @@ class ModelSettings:
 @frozen
 class ProviderSettings:
     models: dict[str, ModelSettings] = setting({}, "Prices, context windows and parameters, by provider:model.")
+
+    def __attrs_post_init__(self) -> None:
+        if short := [name for name in self.models if ":" not in name]:
+            raise ValueError(f"in models, write '{short[0]}' in full, as provider:model.")

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from attrs import evolve
 
@@ -22,13 +22,8 @@ from stretto import (
 )
 
 Json = dict[str, Any]
+END = b"]}"
 ABOUT_IMAGES = re.compile("image|multi-?modal|vision", re.IGNORECASE)
-
-
-class Encoded(NamedTuple):
-    messages: Sequence[Message] = ()
-    opening: bytes = b""
-    """The body, up to the end of its last message."""
 
 
 class Transcripts:
@@ -45,21 +40,21 @@ class Transcripts:
         turn: Callable[[Sequence[Prompt | ToolResult]], list[Json]],
     ) -> None:
         self._head, self._reply, self._turn = head, reply, turn
-        self._known: dict[str | None, Encoded] = {}
+        self._known: dict[str | None, tuple[Sequence[Message], bytes]] = {}
         self._unseen: set[ToolResult] = set()
 
     def body(self, request: Request) -> bytes:
-        known, opening = self._known.get(request.conversation, Encoded())
+        known, body = self._known.get(request.conversation, ((), b""))
         if _continues(request.messages, known):
-            added = self._messages(request, len(known))
-            opening = b",".join([opening, *map(_encode, added)])
+            added = (b"," + _encode(item) for item in self._messages(request, len(known)))
+            body = b"".join([memoryview(body)[: -len(END)], *added, END])
         else:
             head = self._head(request)
             key, first = head.popitem()
-            opening = _encode({**head, key: [*first, *self._messages(request, 0)]}).removesuffix(b"]}")
+            body = _encode({**head, key: [*first, *self._messages(request, 0)]})
         if request.conversation is not None:
-            self._known[request.conversation] = Encoded(request.messages, opening)
-        return opening + b"]}"
+            self._known[request.conversation] = request.messages, body
+        return body
 
     def recover(self, request: Request, error: ProviderError) -> ProviderError:
         """An image that the model does not take would fail every request after it, so the next try leaves it out."""

@@ -54,11 +54,23 @@ def test_commands_write_to_the_workspace_and_nowhere_else(scratch, mechanism):
 def test_credentials_and_strettos_own_files_are_hidden(scratch, mechanism, monkeypatch):
     names = ".ssh/id .aws/credentials .netrc .npmrc .pypirc .git-credentials .config/gh/hosts.yml .stretto/x named.json"
     files = [scratch.write(f"~/{name}", "private-text\n") for name in names.split()]
-    files.insert(0, scratch.write("~/.config/pip/pip.conf", "index-url = https://me:private-text@example.com\n"))
     monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(files[-1]))
     (scratch.root / "link").symlink_to(files[0])
     plain = scratch.write("~/.config/plain", "plain\n")
     assert outputs(scratch, shout(*files, "link", plain)) == ["PLAIN\n"]
+
+
+def test_package_mirrors_are_named_without_their_passwords(scratch, mechanism):
+    pip = scratch.write("~/.config/pip/pip.conf", "index-url = https://me:private-text@example.com\n")
+    lines = (
+        "@org:registry=https://me:private-text@example.com",
+        "//example.com/:_authToken=private-text",
+        "_auth=private-text",
+    )
+    npm = scratch.write("~/.npmrc", "\n".join(lines))
+    (read,) = outputs(scratch, shout(pip, npm, "$npm_config_userconfig"))
+    assert "@ORG:REGISTRY=HTTPS://ME:@EXAMPLE.COM" in read and "PRIVATE-TEXT" not in read
+    assert "INDEX-URL" in read or mechanism != "bubblewrap"
 
 
 def test_the_user_can_open_more_paths(scratch, mechanism):
@@ -209,11 +221,30 @@ def test_the_network_is_on_unless_switched_off(scratch, mechanism):
     assert inside == "42\n" or "use loopback" in warnings(scratch)
 
 
+@pytest.mark.parametrize("mechanism", ["landlock"], indirect=True)
+def test_an_older_kernel_without_namespaces_refuses_sockets_and_says_so(scratch, mechanism, monkeypatch):
+    monkeypatch.setattr(landlock.restrict, "version", lambda: 3)
+    monkeypatch.setattr(landlock.Landlock, "_can_unshare", False)
+    lines = [python(f"socket.socket(socket.{family})") for family in ("AF_INET", "AF_INET6", "AF_UNIX")]
+    assert all("PermissionError" in text for text in outputs(scratch, *lines, network=False))
+    assert all(words in warnings(scratch) for words in ("use loopback", "Unix sockets", "signal your"))
+
+
+def test_a_secret_among_very_many_files_is_hidden(scratch, mechanism):
+    scratch.write(".gitignore", "data\n")
+    scratch.commit()
+    folder = "/".join(["data", *["long" * 50] * 4])
+    secret, plain = scratch.write(f"{folder}/.env", "private-text"), scratch.write(f"{folder}/plain", "plain")
+    # Together, their paths are longer than a program's arguments may be.
+    for number in range(3000):
+        (secret.parent / str(number)).touch()
+    assert outputs(scratch, shout(secret, plain)) == ["PLAIN"]
+
+
 def test_strettos_process_is_out_of_reach(scratch, mechanism):
     line = f"kill -0 {os.getpid()} 2>/dev/null && echo signalled; head -c 9 /proc/{os.getpid()}/environ 2>/dev/null; :"
-    assert outputs(scratch, f"readlink /proc/$PPID/fd/0; {line}") == ["(no output)"] or "signal your" in warnings(
-        scratch
-    )
+    (seen,) = outputs(scratch, f"readlink /proc/$PPID/fd/0; {line}")
+    assert seen == "(no output)" or "signal your" in warnings(scratch)
 
 
 def test_what_test_suites_need_still_works(scratch, mechanism):

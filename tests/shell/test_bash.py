@@ -1,5 +1,6 @@
 import fcntl
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 import pytest
 
 from stretto import Command, Interrupted, Run, hookimpl
+from stretto_sandbox import restrict
 from stretto_script.testing import call
 from stretto_shell import is_secret_name
 
@@ -18,9 +20,15 @@ DAEMON = f'({sys.executable} -c "{HOLD}" &); until [ -e held ]; do sleep 0.01; d
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process adopt orphans")
 
 
-@pytest.fixture(autouse=True, params=["local", "sandbox"])
-def runner(request, scratch):
-    scratch.write("~/.stretto/config.yaml", f"runner: {request.param}")
+@pytest.fixture(autouse=True, params=["local", "sandbox", "landlock"])
+def runner(request, scratch, monkeypatch):
+    if request.param == "landlock":
+        if sys.platform != "linux" or restrict.version() < restrict.TRUNCATE_SINCE:
+            pytest.skip("this machine has no Landlock")
+        # A bubblewrap that fails leaves Landlock.
+        (scratch.home / "bwrap").symlink_to("/bin/false")
+        monkeypatch.setenv("PATH", f"{scratch.home}{os.pathsep}{os.environ['PATH']}")
+    scratch.write("~/.stretto/config.yaml", "runner: local" if request.param == "local" else "")
 
 
 def bash(command, **options):
@@ -130,25 +138,48 @@ def test_a_daemon_lasts_for_the_step_and_no_longer(scratch):
 
 
 @linux_only
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_nothing_outlives_stretto(scratch, number):
     replies = [{"calls": [{"tool": "Bash", "arguments": {"command": f"{DAEMON}; sleep 60"}}]}]
     script = scratch.write("~/script.json", json.dumps(replies))
-    with subprocess.Popen(
-        [sys.executable, "-m", "stretto", "run", "x", "-a", "coder", "-m", f"script:{script}"]
-    ) as run:
+    command = [sys.executable, "-m", "stretto", "run", "x", "-a", "coder", "-m", f"script:{script}"]
+    with subprocess.Popen(command, start_new_session=True) as run:
         wait_until((scratch.root / "held").exists)
         assert is_held(scratch)
-        run.send_signal(number)
-    wait_until(lambda: not is_held(scratch))
+        # As a terminal does, to the whole group.
+        os.killpg(run.pid, number)
+    if number == signal.SIGKILL:
+        wait_until(lambda: not is_held(scratch))
+    else:
+        assert run.returncode == 130 and not is_held(scratch)
+
+
+@linux_only
+def test_a_launched_command_ends_when_its_caller_has_gone(scratch):
+    def abandon(scope):
+        launch = scope.shell.launch(Command(f"{DAEMON}; sleep 60"))
+        with subprocess.Popen(launch.argv, env=launch.env, cwd=launch.folder, stdout=subprocess.PIPE) as process:
+            wait_until((scratch.root / "held").exists)
+            process.stdout.close()
+            process.wait(20)
+
+    at_start(scratch, abandon)
+    assert not is_held(scratch)
 
 
 @linux_only
 @pytest.mark.parametrize("name", ["KILL", "STOP"])
 def test_a_command_that_ends_its_keeper_fails_and_the_next_one_runs(scratch, name):
-    first, second = use(scratch, bash(f"{DAEMON}; kill -{name} $PPID; sleep 60"), bash("flock -n lock echo free"))
-    assert first.is_error and "killed or stopped" in first.text
+    # Under bubblewrap the keeper is the first process, which no command can end.
+    line = f"[ $PPID = 1 ] && kill -{name} 1 && exit; {DAEMON}; kill -{name} $PPID; sleep 60"
+    first, second = use(scratch, bash(line), bash("flock -n lock echo free"))
+    assert first.text == "(no output)" or (first.is_error and "killed or stopped" in first.text)
     assert second.text == "free\n"
+
+
+def test_a_background_job_that_has_ended_is_gone_for_the_next_command(scratch):
+    wait = "kill $(cat pid); while kill -0 $(cat pid) 2>/dev/null; do sleep 0.01; done"
+    assert not use(scratch, bash("sleep 60 & echo $! > pid"), bash(wait, timeout_seconds=20))[1].is_error
 
 
 def test_ordinary_signals_leave_the_keeper_alone(scratch):

@@ -4,18 +4,17 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import ClassVar
 
 from stretto_sandbox import restrict
 from stretto_sandbox.credentials import text_of
-from stretto_sandbox.mechanism import Missing, Plan, trial
+from stretto_sandbox.mechanism import NOTHING, Mechanism, Missing, Plan, trial
 from stretto_sandbox.policy import Access, Rules, access, nearest, real
 
 TMP = Path("/tmp")
 
 
-class Bubblewrap:
-    mounts: ClassVar[bool] = True
+class Bubblewrap(Mechanism):
+    mounts = True
 
     def __init__(self, checkout: Path) -> None:
         # An earlier run's commands may have written to the checkout's own folders on PATH.
@@ -26,11 +25,11 @@ class Bubblewrap:
         powers = [word for name in restrict.KEPT_POWERS for word in ("--cap-add", name)] if os.geteuid() == 0 else []
         self._base = [program, "--unshare-pid", "--as-pid-1", "--unshare-ipc", "--cap-drop", "ALL", *powers]
         self._base += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-        if problem := trial(*self._base):
+        if problem := trial(*self._base, *NOTHING):
             raise Missing(problem)
 
     def can_overlay(self, folder: Path) -> bool:
-        return not trial(*self._base, *_overlay(folder))
+        return not trial(*self._base, *_overlay(folder), *NOTHING)
 
     def prefix(self, plan: Plan) -> list[str]:
         rules = {**plan.rules, **dict.fromkeys(_open_sockets(plan.rules), Access.SECRET)}
@@ -46,10 +45,10 @@ class Bubblewrap:
         if plan.overlay:
             mounts[plan.overlay] = _overlay(plan.overlay)
         words = [word for path in sorted(mounts) for word in mounts[path]]
-        sealed = [
-            word for path, mount in mounts.items() if mount[0] == "--tmpfs" for word in ("--remount-ro", str(path))
-        ]
-        return [*self._base, *words, *sealed, *([] if plan.network else ["--unshare-net"])]
+        # A folder that stands in for one in /tmp stays writable: /tmp/pytest-of-USER may be needed inside as well.
+        sealed = [path for path in mounts if mounts[path][0] == "--tmpfs" and path.parent != TMP]
+        words += [word for path in sealed for word in ("--remount-ro", str(path))]
+        return [*self._base, *words, *([] if plan.network else ["--unshare-net"])]
 
     def script(self, plan: Plan) -> list[str]:
         """Abstract sockets belong to the network, not to a folder that could be hidden."""

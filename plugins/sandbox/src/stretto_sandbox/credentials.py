@@ -25,8 +25,11 @@ IN_CONFIG = """
     gh hub glab-cli gcloud git/credentials github-copilot op doctl rclone sops containers/auth.json composer/auth.json
     pypoetry/auth.toml anthropic io.datasette.llm fish environment.d google-chrome chromium BraveSoftware
 """.split()  # noqa: SIM905
-# These name package mirrors, which commands need, so they are hidden only if a mirror has a password.
 MIRRORS = ["~/.pip/pip.conf", "~/.config/pip/pip.conf", "/etc/pip.conf", "~/.config/uv/uv.toml", "~/.condarc"]
+NPM_SETTING = re.compile(
+    r"^[ \t]*(?:(?:@[\w.-]+:)?registry|(?:https-|no)?proxy|cafile|strict-ssl|ignore-scripts|legacy-peer-deps)[ \t]*=.*",
+    re.MULTILINE,
+)
 IN_SYSTEM = ["/etc/stretto", "/etc/shadow", "/etc/gshadow", "/etc/ssl/private"]
 
 DEPENDENCIES = {".git", "node_modules", "site-packages", ".venv", "venv", ".tox", ".nox", "__pycache__"}
@@ -50,10 +53,22 @@ def personal(passed: tuple[str, ...]) -> Iterator[str]:
     for home in {str(Path.home()), os.path.expanduser(f"~{os.environ.get('LOGNAME', '')}")}:
         yield from (f"{home}/{name}" for name in IN_HOME)
     yield from (f"{config_home()}/{name}" for name in IN_CONFIG)
-    yield from (path for path in map(os.path.expanduser, MIRRORS) if URL_PASSWORD.search(text_of(path)))
     for name, value in os.environ.items():
         if (is_secret_name(name) or name in ("KUBECONFIG", "NETRC")) and name not in passed and os.path.isfile(value):
             yield os.path.abspath(value)
+
+
+def npmrc() -> str:
+    return os.environ.get("npm_config_userconfig") or os.environ.get("NPM_CONFIG_USERCONFIG") or f"{Path.home()}/.npmrc"  # noqa: SIM112
+
+
+def mirrors() -> Iterator[tuple[str, str]]:
+    """Package managers' settings, less their secrets. Without them, a private name would go to the public registry."""
+    if text := text_of(npmrc()):
+        yield npmrc(), URL_PASSWORD.sub(r"\1", "\n".join(NPM_SETTING.findall(text)))
+    for path in map(os.path.expanduser, MIRRORS):
+        if URL_PASSWORD.search(text := text_of(path)):
+            yield path, URL_PASSWORD.sub(r"\1", text)
 
 
 def text_of(path: str | Path) -> str:

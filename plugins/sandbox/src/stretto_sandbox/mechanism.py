@@ -3,11 +3,12 @@
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar, Protocol
 
 from attrs import frozen
 
 from stretto_sandbox.policy import Rules
+
+NOTHING = "/bin/sh", "-c", ":"
 
 
 @frozen
@@ -24,20 +25,24 @@ class Plan:
     """A folder whose changes are to be thrown away."""
 
 
-class Mechanism(Protocol):
-    mounts: ClassVar[bool]
+class Mechanism:
+    mounts = False
     """Whether it can put one file or folder in the place of another."""
 
-    def can_overlay(self, folder: Path) -> bool: ...
+    def can_overlay(self, folder: Path) -> bool:
+        return False
 
     def prefix(self, plan: Plan) -> list[str]:
         """See `Confinement.prefix`."""
+        return []
 
     def script(self, plan: Plan) -> list[str]:
         """See `Confinement.script`."""
+        return []
 
     def shortcomings(self, plan: Plan) -> list[str]:
         """The promises that it cannot keep here."""
+        return []
 
 
 class Missing(Exception):
@@ -45,11 +50,9 @@ class Missing(Exception):
 
 
 def trial(*command: str) -> str:
-    """Why a program that confines others fails to run `true`, or nothing if it works."""
+    """Why a command fails, or nothing if it works."""
     try:
-        done = subprocess.run(
-            [*command, "/bin/sh", "-c", ":"], env={}, input="", capture_output=True, text=True, timeout=20
-        )
+        done = subprocess.run(command, env={}, input="", capture_output=True, text=True, timeout=20)
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
     return (done.stderr.strip() or f"{command[0]} failed") if done.returncode else ""

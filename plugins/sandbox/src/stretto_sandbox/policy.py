@@ -51,13 +51,13 @@ class Policy:
         settings, project, workspace = scope.settings.read(SandboxSettings), scope.project, real(scope.workspace)
         self.workspace, self.network = workspace, settings.network
         self.repository = gitconfig.common_folder(project.root)
-        self.git_configs = gitconfig.cleaned(self.repository)
+        copies = gitconfig.cleaned(self.repository) | {real(path): text for path, text in credentials.mirrors()}
         # Hiding a tracked file from the workspace would look like a change to it, and git holds its text anyway.
         own = scope.resource(credentials.in_checkout)
         secrets: list[str | Path] = [
             *(path for path in credentials.personal(passed_on(scope)) if os.access(path, os.R_OK)),
             *(path for path, tracked in own.items() if not (tracked and path.is_relative_to(workspace))),
-            *self.git_configs,
+            *copies,
             project.home,
         ]
         shared = (*SHARED, tempfile.gettempdir(), os.environ.get("XDG_RUNTIME_DIR") or "/tmp")
@@ -69,6 +69,8 @@ class Policy:
                 # A relative path is the project's, and a link in a cloned repository must not lead it anywhere else.
                 if (path := real(project.root / given)).is_relative_to(project.root) or os.path.isabs(given):
                     self.rules[path] = granted
+        self.cleaned = {path: text for path, text in copies.items() if self.rules[path] is Access.SECRET}
+        """Hidden files that tools need, each with its text less the secrets."""
 
     def for_commands(self, more: Rules) -> Rules:
         """The rules as of now, with `more`. Only those that make a difference are kept, parents first."""

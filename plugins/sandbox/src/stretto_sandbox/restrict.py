@@ -1,7 +1,8 @@
-"""Confines the process that runs this file, and all that it starts, with Landlock and seccomp.
+"""Confines the process that calls `main`, and all that it starts, with Landlock and seccomp.
 
-Each argument is `r:PATH` or `w:PATH` to grant a path, or `s:NUMBER` to refuse a family of sockets.
-With none, it only cuts off signals and abstract sockets that lead outside.
+An argument is `r:PATH`, `w:PATH` or `h:PATH` for a path that is readable, writable or hidden, `s:NUMBER` to refuse a
+family of sockets, or `n:` for a network with only loopback. With none, it only cuts off signals and abstract sockets
+that lead outside. It runs in the keeper, so it imports only what is quick to import.
 """
 
 import ctypes
@@ -19,6 +20,7 @@ EVERYTHING = (TRUNCATE << 1) - 1
 ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
 KEPT_POWERS = {"CAP_CHOWN": 0, "CAP_DAC_OVERRIDE": 1, "CAP_FOWNER": 3}
 PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 22, 38
+CLONE_NEWUSER, CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP, AF_INET, SOCK_DGRAM = 0x10000000, 0x40000000, 0x8914, 1, 2, 2
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -38,13 +40,25 @@ def version() -> int:
         return 0
 
 
-def restrict_files(grants: list[tuple[str, str]]) -> None:
-    handled = (EVERYTHING | (RESOLVE_UNIX if version() >= SOCKETS_SINCE else 0)) if grants else 0
+def readable(rules: dict[str, str]) -> list[str]:
+    """Landlock can only grant, so a folder that holds something hidden is granted entry by entry."""
+    hidden = [path for path in rules if rules[path] == "h"]
+    on_the_way = {path[:end] or "/" for path in hidden for end in range(len(path)) if path[end] == "/"}
+    paths = [path for path in rules if rules[path] == "r"]
+    for path in paths:
+        if path in on_the_way and os.access(path, os.R_OK):
+            paths += [entry.path for entry in os.scandir(path) if entry.path not in rules and not entry.is_symlink()]
+    return [path for path in paths if path not in on_the_way]
+
+
+def restrict_files(rules: dict[str, str]) -> None:
+    handled = (EVERYTHING | (RESOLVE_UNIX if version() >= SOCKETS_SINCE else 0)) if rules else 0
     attributes = struct.pack("QQQ", handled, 0, ABSTRACT_SOCKETS_AND_SIGNALS if version() >= SCOPES_SINCE else 0)
     ruleset = call("syscall", CREATE_RULESET, attributes, len(attributes), 0)
     # Names can be listed everywhere: a folder on the way to a hidden one could not be listed otherwise.
-    rights = [("/", READ_DIR)] if grants else []
-    for path, allowed in rights + [(path, handled if kind == "w" else EXECUTE | READ_FILE) for kind, path in grants]:
+    rights = [("/", READ_DIR)] if rules else []
+    rights += [(path, EXECUTE | READ_FILE) for path in readable(rules)]
+    for path, allowed in rights + [(path, handled) for path in rules if rules[path] == "w"]:
         try:
             descriptor = os.open(path, os.O_PATH)
         except OSError:
@@ -71,10 +85,24 @@ def refuse_sockets(families: list[int]) -> None:
     call("prctl", PR_SET_SECCOMP, 2, struct.pack("HP", len(program), ctypes.addressof(code)), 0, 0)
 
 
-def main(arguments: list[tuple[str, str]]) -> None:
+def leave_network() -> None:
+    user, group = os.geteuid(), os.getegid()
+    call("unshare", CLONE_NEWNET | (CLONE_NEWUSER if user else 0))
+    maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+    for name, text in maps.items() if user else ():
+        with open(f"/proc/self/{name}", "w") as file:
+            file.write(text)
+    handle = call("socket", AF_INET, SOCK_DGRAM, 0)
+    call("ioctl", handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+    os.close(handle)
+
+
+def main(*arguments: str) -> None:
+    if "n:" in arguments:
+        leave_network()
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    restrict_files([(kind, path) for kind, path in arguments if kind != "s"])
-    if families := [int(number) for kind, number in arguments if kind == "s"]:
+    restrict_files({word[2:]: word[0] for word in arguments if word[0] in "rwh"})
+    if families := [int(word[2:]) for word in arguments if word[0] == "s"]:
         refuse_sockets(families)
     header, powers = struct.pack("Ii", 0x20080522, 0), ctypes.create_string_buffer(24)
     libc.capget(header, powers)
@@ -83,4 +111,4 @@ def main(arguments: list[tuple[str, str]]) -> None:
 
 
 if __name__ == "__main__":
-    main([(argument[0], argument[2:]) for argument in sys.argv[1:]])
+    main(*sys.argv[1:])

@@ -2,17 +2,20 @@
 
 import os
 import sys
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 from attrs import evolve
 
 from stretto import CoreSettings, Failed, Scope, Step, UsageError
-from stretto_sandbox import caches, gitconfig, throwaway
+from stretto_sandbox import caches, credentials, gitconfig, throwaway
+from stretto_sandbox.bubblewrap import Bubblewrap
+from stretto_sandbox.landlock import Landlock
 from stretto_sandbox.mechanism import Mechanism, Missing, Plan
 from stretto_sandbox.plugin import SandboxSettings
 from stretto_sandbox.policy import Access, Policy, real
+from stretto_sandbox.seatbelt import Seatbelt
 from stretto_shell import Confinement, KeptShell
 
 # The keys of steps, and the settings, that hold commands.
@@ -39,14 +42,10 @@ def _needs_commands(scope: Scope) -> bool:
 
 
 def _mechanism(scope: Scope) -> Mechanism:
-    from stretto_sandbox.bubblewrap import Bubblewrap
-    from stretto_sandbox.landlock import Landlock
-    from stretto_sandbox.seatbelt import Seatbelt
-
     reasons = []
-    for kind in (Bubblewrap, Landlock) if sys.platform == "linux" else (Seatbelt,):
+    for kind in (partial(Bubblewrap, scope.project.root), Landlock) if sys.platform == "linux" else (Seatbelt,):
         try:
-            return kind(scope.project.root)
+            return kind()
         except Missing as missing:
             reasons.append(f"\n  {missing}")
     advice = "Install bubblewrap, or pass --no-sandbox to let commands do all that you can."
@@ -80,9 +79,11 @@ class Sandbox:
             self._variables |= {"GIT_CONFIG_COUNT": "1", **storage}
         self._rules = dict.fromkeys((self._temporary, cache, scope.scratch), Access.WRITE)
         self._rules[self._own] = Access.READ
-        self._copies = {path: self._own / f"config{number}" for number, path in enumerate(self._policy.git_configs)}
+        self._copies = {path: self._own / f"config{number}" for number, path in enumerate(self._policy.cleaned)}
         for path, copy in self._copies.items():
-            copy.write_text(self._policy.git_configs[path], encoding="utf-8")
+            copy.write_text(self._policy.cleaned[path], encoding="utf-8")
+        if (npmrc := self._copies.get(real(credentials.npmrc()))) and not self._mechanism.mounts:
+            self._variables |= dict.fromkeys(("npm_config_userconfig", "NPM_CONFIG_USERCONFIG"), str(npmrc))
         for shortcoming in self._mechanism.shortcomings(self._plan({})):
             scope.notice(shortcoming, "warning")
 

@@ -1,10 +1,8 @@
 """Confines commands with macOS's Seatbelt."""
 
 import json
-from pathlib import Path
-from typing import ClassVar
 
-from stretto_sandbox.mechanism import Missing, Plan, trial
+from stretto_sandbox.mechanism import NOTHING, Mechanism, Missing, Plan, trial
 from stretto_sandbox.policy import Access
 
 PROGRAM = "/usr/bin/sandbox-exec"
@@ -20,21 +18,13 @@ INTERNET = '(allow network-outbound (remote ip "*:*") (literal "/private/var/run
 LOOPBACK = '(allow network-outbound (remote ip "localhost:*"))'
 
 
-class Seatbelt:
-    mounts: ClassVar[bool] = False
-
-    def __init__(self, checkout: Path) -> None:
-        if problem := trial(PROGRAM, "-p", BASE):
+class Seatbelt(Mechanism):
+    def __init__(self) -> None:
+        if problem := trial(PROGRAM, "-p", BASE, *NOTHING):
             raise Missing(problem)
-
-    def can_overlay(self, folder: Path) -> bool:
-        return False
 
     def prefix(self, plan: Plan) -> list[str]:
         return [PROGRAM, "-p", profile(plan)]
-
-    def script(self, plan: Plan) -> list[str]:
-        return []
 
     def shortcomings(self, plan: Plan) -> list[str]:
         loopback = [] if plan.network else ["On macOS, commands can still reach this machine's own servers."]

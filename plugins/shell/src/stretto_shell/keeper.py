@@ -1,21 +1,26 @@
 """The program that starts a step's commands, and outlives them all to end them.
 
-    python -I -S keeper.py LINE [SCRIPT ARGUMENT...]
-
-It forks. The child runs SCRIPT, which may confine it, and then becomes the shell command LINE or, if that is empty,
-serves requests from the socket on its standard input. The parent adopts every orphan, and kills them when the child
-exits or is stopped. The socket closes however Stretto ends, so nothing is left even after `kill -9`.
+It forks. The child is confined, and then runs one command or serves requests from the socket on its standard input.
+The parent adopts every orphan, and kills them when the child exits or is stopped. The socket closes however Stretto
+ends, so nothing is left even after `kill -9`.
 
 It starts for every step, so it imports only what is quick to import, and nothing of Stretto's.
 """
 
+import _thread
 import marshal
 import os
 import select
-import signal
 import struct
 import sys
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+    from collections.abc import Callable
+else:
+    import _signal as signal  # The public module adds only enums, which would double the time to start.
 
 REQUEST = struct.Struct("Q")  # The size of a marshalled (line, environment, timeout).
 REPLY = struct.Struct("iQQ")  # The exit code, the bytes left out, and the size of the output.
@@ -48,6 +53,7 @@ class Server:
     def __init__(self) -> None:
         self.groups: set[int] = set()
         self.outputs: set[int] = set()
+        self.codes: dict[int, int] = {}
         self.exits, alarm = os.pipe()
         os.set_blocking(alarm, False)
         signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
@@ -78,7 +84,19 @@ class Server:
             if descriptor and not ready[descriptor]:
                 self.outputs.remove(descriptor)
                 os.close(descriptor)
+        if self.exits in ready:
+            self.reap()
         return ready
+
+    def reap(self) -> None:
+        """Collects shells and, as the first process of a namespace, their orphans too."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] in self.groups:
+                    code = os.waitstatus_to_exitcode(ended[1])
+                    self.codes[ended[0]] = code if code >= 0 else 128 - code
+        except ChildProcessError:
+            return
 
     def start(self, line: bytes, environment: dict[bytes, bytes]) -> tuple[int, int]:
         pipe, end = os.pipe()
@@ -98,21 +116,26 @@ class Server:
             os.close(end)
 
     def run(self, line: bytes, environment: dict[bytes, bytes], timeout: float) -> tuple[int, Output]:
-        output, code = Output(), None
+        output = Output()
         try:
             pipe, shell = self.start(line, environment)
         except (OSError, ValueError) as error:
             output.add(f"The command could not be started: {error}".encode())
             return 126, output
         self.groups.add(shell)
-        deadline = time.monotonic() + timeout
-        while code is None or (pipe in self.outputs and time.monotonic() < deadline):
-            ready = self.read(min(max(deadline - time.monotonic(), 0), 60))
-            if 0 in ready:
-                raise EOFError
-            output.add(ready.get(pipe, b""))
-            if code is None and (code := exit_code(shell, deadline)) is not None:
-                deadline = time.monotonic() + LINGER
+        self.codes.clear()
+
+        def collect(seconds: float, finished: "Callable[[], bool]") -> None:
+            deadline = time.monotonic() + seconds
+            while not finished() and (left := deadline - time.monotonic()) > 0:
+                if 0 in (ready := self.read(min(left, 60))):
+                    raise EOFError
+                output.add(ready.get(pipe, b""))
+
+        collect(timeout, lambda: shell in self.codes)
+        if (code := self.codes.get(shell, TIMED_OUT)) == TIMED_OUT:
+            signal_group(shell, signal.SIGKILL)
+        collect(LINGER, lambda: pipe not in self.outputs)
         output.add(self.read(0).get(pipe, b""))
         # The number of an empty group may be given to someone else's.
         self.groups = {group for group in self.groups if signal_group(group, 0)}
@@ -124,18 +147,6 @@ def arguments(line: bytes) -> list[bytes]:
         return [*SHELL, line]
     pieces = [line[start : start + LONGEST_ARGUMENT] for start in range(0, len(line), LONGEST_ARGUMENT)]
     return [*SHELL, b'eval "set --; $(printf %s "$@")"', SHELL[0], *pieces]
-
-
-def exit_code(shell: int, deadline: float) -> int | None:
-    """None while it may go on running."""
-    ended, status = os.waitpid(shell, os.WNOHANG)
-    if ended:
-        code = os.waitstatus_to_exitcode(status)
-        return code if code >= 0 else 128 - code
-    if time.monotonic() < deadline:
-        return None
-    signal_group(shell, signal.SIGKILL)
-    return TIMED_OUT
 
 
 def signal_group(group: int, number: int) -> bool:
@@ -158,6 +169,14 @@ def children() -> list[int]:
     return found
 
 
+def end_when_unread(child: int) -> None:
+    """A lone command has no socket to close. That nobody reads its output any more shows that Stretto has gone."""
+    output = select.poll()
+    output.register(1, 0)
+    output.poll()
+    signal_group(child, signal.SIGKILL)
+
+
 def watch(child: int) -> int:
     """Waits for the child to exit or stop, kills all that is left, and gives the child's exit code."""
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -174,30 +193,32 @@ def watch(child: int) -> int:
     return os.WEXITSTATUS(ended[1]) if os.WIFEXITED(ended[1]) else 1
 
 
-def main(line: str, *script: str) -> int:
+def prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
         import ctypes
 
-        prctl = ctypes.CDLL(None).prctl
-        prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        # No command can then read these processes' memory or take their socket, to answer in their place.
-        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
-    if child := os.fork():
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+
+
+def main(line: str, script: str = "", *options: str) -> int:
+    """Runs `line`, or serves requests if that is empty. For the rest, see `Confinement.script`."""
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
+    # The first process of a namespace needs no watcher: commands cannot kill or stop it, and they end when it does.
+    if (line or os.getpid() != 1) and (child := os.fork()):
+        if line:
+            _thread.start_new_thread(end_when_unread, (child,))
         return watch(child)
     os.setsid()
     if script:
-        sys.argv = list(script)
-        with open(script[0], "rb") as source:
-            exec(source.read(), {"__name__": "__main__"})
+        sys.path.append(os.path.dirname(script))
+        __import__(os.path.basename(script).removesuffix(".py")).main(*options)
     if line:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         os.execv(SHELL[0], arguments(os.fsencode(line)))
+    # No command can then read this process's memory or take its socket, to answer in its place.
+    prctl(PR_SET_DUMPABLE, 0)
     try:
         Server().serve()
     except (EOFError, struct.error, ConnectionError):
         return 0
     return 1
-
-
-if __name__ == "__main__":
-    os._exit(main(*sys.argv[1:]))

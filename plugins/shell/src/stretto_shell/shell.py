@@ -20,6 +20,8 @@ from stretto_shell.environment import inherited
 
 GRACE = 10
 """Seconds that a keeper may be late with its reply."""
+# Importing the keeper uses its bytecode. Running it as a script would compile it for every step.
+START = "import os, sys; sys.path.append(sys.argv[1]); import keeper; os._exit(keeper.main(*sys.argv[2:]))"
 KILLED = "The command killed or stopped the process that runs commands. Its output is lost; background jobs have ended."
 
 
@@ -36,14 +38,15 @@ class Confinement:
     prefix: tuple[str, ...] = ()
     """A program, with its arguments, that confines the program named after them."""
     script: tuple[str, ...] = ()
-    """A Python file, with its arguments, that confines the process that runs it."""
+    """A Python file, and arguments for its `main`, which confines the process that calls it."""
     env: Mapping[str, str] = field(factory=dict)
     release: Callable[[], None] = lambda: None
     """Called when its processes have ended."""
 
     def argv(self, line: str = "") -> tuple[str, ...]:
         # The real interpreter, as a virtual environment may be in the workspace, where commands could replace it.
-        return *self.prefix, os.path.realpath(sys.executable), "-I", "-S", keeper.__file__, line, *self.script
+        python = os.path.realpath(sys.executable), "-ISB", "-c", START, os.path.dirname(keeper.__file__)
+        return *self.prefix, *python, line, *self.script
 
 
 class Keeper:

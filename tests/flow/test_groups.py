@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from stretto import ProviderError, Run, UsageError, events, hookimpl, tool
+from stretto import ProviderError, Reply, Run, Usage, UsageError, events, hookimpl, tool
 from stretto_script.testing import told
 
 
@@ -93,6 +93,21 @@ def test_an_answer_goes_to_the_oldest_question(scratch):
     ]
 
 
+def test_members_share_the_runs_budget(scratch):
+    scratch.model.respond = lambda request: Reply("[R:APPROVE]", usage=Usage(requests=1, cost_usd=1))
+    paused = scratch.run(flow=group(*VERDICTS, members="abc", extra="concurrency: 1"), max_cost=2)
+    assert (paused.outcome, paused.usage.requests) == ("paused", 2)
+    finished = scratch.resume(max_cost=5)
+    assert (finished.outcome, finished.usage.requests) == ("completed", 3)
+
+
+def test_a_group_can_keep_the_previous_reply_from_its_members(scratch):
+    answer(scratch, first="THE EXCUSE")
+    reviews = "{name: reviews, pass_previous_response: false, parallel: [{name: a, agent: architect}]}"
+    scratch.run(flow=f"steps: [{{name: first, agent: planner}}, {reviews}]")
+    assert "THE EXCUSE" not in told(scratch.model.requests[1])
+
+
 def test_a_cancel_stops_every_member(scratch):
     over = threading.Event()
     run = Run.new(scratch.project(), "Look", str(scratch.write("flow.yaml", group(*VERDICTS))))
@@ -141,8 +156,13 @@ def test_mistakes_are_named_with_their_line(scratch, pen, flow, problem):
 
 
 def test_the_review_workflow_only_reads_and_shows_its_findings(scratch):
+    scratch.write("a.py", "shut = True\n")
+    scratch.commit()
+    scratch.write("a.py", "shut = False\n")
+    scratch.write("new.py", "key = 1\n")
     answer(scratch, security="An open door.\n[R:REJECT]", findings="1. a.py:1: shut the door.")
     finished = scratch.run(workflow="review")
     assert finished.outcome == "completed" and finished.details["shown"] == "1. a.py:1: shut the door."
+    assert all("+shut = False" in told(one) and "+key = 1" in told(one) for one in scratch.model.requests[:3])
     assert "An open door." in told(scratch.model.requests[-1])
     assert not {spec.name for one in scratch.model.requests for spec in one.tools} & {"Edit", "Write", "Bash"}

@@ -1,6 +1,6 @@
 import pytest
 
-from stretto import UsageError, events
+from stretto import Reply, Usage, UsageError, events
 from stretto_script.testing import told
 
 GATE = """
@@ -59,6 +59,14 @@ def test_a_call_shares_the_limit_on_steps_and_resumes_inside(scratch):
     assert scratch.run(flow="{max_iterations: 2, steps: [{name: sub, call: verdict}]}").outcome == "paused"
     finished = scratch.resume(max_iterations=3)
     assert (finished.outcome, finished.usage.requests) == ("completed", 3)
+
+
+def test_a_call_spends_from_the_runs_budget(scratch):
+    scratch.write(".stretto/workflows/verdict.yaml", VERDICT)
+    scratch.model.respond = lambda request: Reply("[A:APPROVE]", usage=Usage(requests=1, cost_usd=1))
+    paused = scratch.run(flow="steps: [{name: a, agent: planner}, {name: sub, call: verdict}]", max_cost=1)
+    assert (paused.outcome, paused.usage.requests) == ("paused", 1)
+    assert scratch.resume(max_cost=2).outcome == "completed"
 
 
 def chain(scratch, depth, width=1):

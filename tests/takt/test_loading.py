@@ -138,6 +138,7 @@ def test_the_first_dialect_runs_with_takts_own_keys(scratch):
         ("allowed_tools: ['Bash(git log:*)']", "cannot narrow"),
         ("provider: {type: codex, network_access: false}", "--no-network"),
         ("capabilities: unheard-of", "no preset 'unheard-of'"),
+        ("run: make", "read as TAKT's because it has `max_steps`"),
         ("personna: coder", "Did you mean 'persona'"),
         ("rules: [{condition: Done, next: b}]", "unknown step 'b'"),
         ("rules: [{condition: Done}]", "needs next or return"),

@@ -47,8 +47,13 @@ def run_group(scope: Scope, keys: FlowKeys) -> StepResult:
 
 
 def briefed(scope: Scope, member: Step) -> Step:
-    """The member, with the group's instruction and statuses where it has none of its own."""
-    member = evolve(member, instruction=member.instruction or scope.step.instruction)
+    """The member, with the group's instruction, choices and statuses where it has none of its own."""
+    member = evolve(
+        member,
+        instruction=member.instruction or scope.step.instruction,
+        pass_previous_response=member.pass_previous_response and scope.step.pass_previous_response,
+        fresh_conversation=member.fresh_conversation or scope.step.fresh_conversation,
+    )
     if member.transitions or member.read(StepKeys).statuses or not (statuses := named_statuses(scope)):
         return member
     # Conditions often name only one side of a verdict, and a member must be free to give the other.

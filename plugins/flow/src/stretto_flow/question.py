@@ -14,7 +14,7 @@ def ask_person(scope: Scope, template: str) -> StepResult:
     while True:
         answer = scope.ask(asked, key=f"answer {attempt}").strip()
         status = choices.get(answer.casefold()) or choices.get(answer.rstrip(".!").casefold(), "answered")
-        result = StepResult(scope.step.name, status, paragraphs(earlier, f"Question: {question}\nAnswer: {answer}"))
+        result = StepResult(scope.step.name, status, paragraphs(f"Question: {question}\nAnswer: {answer}", earlier))
         if scope.route(result):
             return result
         asked, attempt = f"'{answer}' is not one of the choices. {offer}", attempt + 1

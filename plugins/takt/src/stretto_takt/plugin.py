@@ -38,14 +38,15 @@ class SystemKeys:
     takt_system: bool = field(default=False, metadata={"help": "Marks a translated TAKT step that only routes."})
 
 
-def is_takt(data: Any) -> bool:
-    """Whether it has a key that only TAKT's dialects have."""
+def signs(data: Any) -> set[str]:
+    """A workflow's keys that only TAKT's dialects have."""
 
-    def signed(steps: Any) -> bool:
-        tables = [step for step in steps if isinstance(step, dict)] if isinstance(steps, list) else []
-        return any(STEP_SIGNS & step.keys() or signed(step.get("parallel")) for step in tables)
+    def of_steps(steps: Any) -> Iterator[str]:
+        for step in steps if isinstance(steps, list) else ():
+            if isinstance(step, dict):
+                yield from (*STEP_SIGNS & step.keys(), *of_steps(step.get("parallel")))
 
-    return isinstance(data, dict) and bool(WORKFLOW_SIGNS & data.keys() or signed(data.get("steps")))
+    return {*WORKFLOW_SIGNS & data.keys(), *of_steps(data.get("steps"))} if isinstance(data, dict) else set()
 
 
 # Last, so that a file in workflows/ beats its older copy in pieces/.
@@ -59,7 +60,7 @@ def stretto_agent_sources(project: Project, kind: Kind) -> Iterator[Entry]:
 
 @hookimpl
 def stretto_read_definition(project: Project, kind: Kind, path: Path) -> Workflow | None:
-    if kind != "workflow" or path.suffix.lower() not in SUFFIXES or not is_takt(project.catalog.document(path)):
+    if kind != "workflow" or path.suffix.lower() not in SUFFIXES or not signs(project.catalog.document(path)):
         return None
     from stretto_takt.translation import translate
 

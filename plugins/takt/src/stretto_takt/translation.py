@@ -35,7 +35,7 @@ from stretto_takt.config import Config
 from stretto_takt.dialect import LoopMonitor, StepFile, WorkflowFile
 from stretto_takt.extras import NOT_NEEDED, Extras, Monitor, extras
 from stretto_takt.library import Library
-from stretto_takt.plugin import KEY, SUFFIXES, is_takt
+from stretto_takt.plugin import KEY, SUFFIXES, signs
 
 UNLIMITED = 1_000_000
 NO_EXTRAS = Extras()
@@ -54,7 +54,12 @@ class Load:
 def translate(project: Project, path: Path) -> Workflow:
     path = Path(os.path.abspath(path))
     load = Load(project, path)
-    workflow = Translator(load, path).workflow()
+    try:
+        workflow = Translator(load, path).workflow()
+    except UsageError as error:
+        # One stray key makes a workflow of Stretto's own look like TAKT's.
+        why = f" It is read as TAKT's because it has `{min(signs(project.catalog.document(path)))}`."
+        raise UsageError(f"{error}{why if 'unknown key' in str(error) else ''}") from None
     if missing := ", ".join(sorted(load.library.missing)):
         warn(f"{path}: found nowhere: {missing}. For TAKT's built-in facets, install it or set STRETTO_TAKT_BUILTINS.")
     if tuning := ", ".join(sorted(load.tuning)):
@@ -250,7 +255,7 @@ class Translator:
             raise UsageError(f"calling '{given.call}' nests workflows deeper than the limit of {MAX_DEPTH}.")
         patterns = [f"{folder}/{{}}{suffix}" for folder in ("workflows", "pieces") for suffix in SUFFIXES]
         path = self.library.require("workflow", given.call, self.path.parent, *patterns)
-        if not is_takt(self.load.project.catalog.document(path)) and not (given.args or given.vars):
+        if not signs(self.load.project.catalog.document(path)) and not (given.args or given.vars):
             return FlowKeys(call=self.load.project.catalog.workflow(str(path)))
         self.load.tuning.update(["overrides"] if given.overrides.model or given.overrides.provider else [])
         called = Translator(self.load, path, self, given)

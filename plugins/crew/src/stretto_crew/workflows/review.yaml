@@ -2,7 +2,8 @@ description: Three read-only reviewers examine your current change, and their fi
 steps:
   - name: reviews
     instruction: |
-      Review this change. Give your findings, or say that you have none.
+      Review the change below. Give your findings, or say that you have none.
+      If there is no change, review what the task names; if it names nothing, report that you are blocked.
 
       {git_change}
     parallel:

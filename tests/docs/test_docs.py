@@ -6,7 +6,10 @@ module, with a scripted model. In an `sh` block, each `stretto` command and opti
 
 import re
 import shlex
+import subprocess
+import sys
 import textwrap
+import tomllib
 import types
 from pathlib import Path
 
@@ -120,6 +123,34 @@ def test_the_page_of_hooks_names_each_and_is_one_working_plugin(scratch):
     assert (finished.outcome, finished.details["files_at_start"]) == ("completed", 1)
     for expected in ("Plan first.", "On project", "500 words", "[internal host]", "Finish what", "PostgreSQL"):
         assert expected in told(scratch.model.requests[-1])
+
+
+def test_the_contract_tests_on_the_page_of_hooks_pass(scratch):
+    scratch.write("test_page.py", "\n".join(code for _, code in blocks(ROOT / "docs/hooks.md", "python")))
+    scratch.write("page-1.dist-info/METADATA", "Name: page\nVersion: 1")
+    scratch.write("page-1.dist-info/entry_points.txt", "[stretto]\npage = test_page")
+    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def needs_table():
+    """What a hand-picked plugin needs, directly or through another."""
+    direct = {
+        file.parent.name: re.findall(
+            r"stretto-(?!core)(\w+)", str(tomllib.loads(file.read_text())["project"]["dependencies"])
+        )
+        for file in sorted(ROOT.glob("plugins/*/pyproject.toml"))
+    }
+
+    def needs(plugin):
+        return {name for other in direct[plugin] for name in (other, *needs(other))}
+
+    return [f"| `{one}` | {', '.join(f'`{name}`' for name in sorted(needs(one)))} |" for one in direct if direct[one]]
+
+
+def test_the_page_on_installing_says_what_each_plugin_needs():
+    table = "\n".join(needs_table())
+    assert f"|---|---|\n{table}\n\n" in (ROOT / "docs/installing.md").read_text(), f"the rows must be:\n{table}"
 
 
 def settings_table():

@@ -13,13 +13,17 @@ import pytest
 
 pytestmark = pytest.mark.install
 ROOT = Path(__file__).parents[2]
-FEW = ["markdown", "yaml", "markers", "files", "shell", "script", "crew", "cli"]
+FEW = ["markdown", "yaml", "markers", "files", "shell", "script", "crew"]
 
 
 def sh(*command, cwd, code=0):
     done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert done.returncode == code and "Traceback" not in done.stderr, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout + done.stderr
+
+
+def page(name):
+    return (ROOT / f"docs/{name}.md").read_text()
 
 
 @pytest.fixture(scope="session")
@@ -55,7 +59,9 @@ class Environment:
 
 @pytest.fixture(autouse=True)
 def own_folders(tmp_path, monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("STRETTO_", "ANTHROPIC_", "OPENAI_", "VIRTUAL_ENV"))]:
+    for name in [
+        name for name in os.environ if name.startswith(("STRETTO_", "ANTHROPIC_", "OPENAI_", "OLLAMA_", "VIRTUAL_ENV"))
+    ]:
         monkeypatch.delenv(name)
     for name in ("STRETTO_HOME", "UV_TOOL_DIR", "UV_TOOL_BIN_DIR"):
         monkeypatch.setenv(name, str(tmp_path / name.lower()))
@@ -81,6 +87,7 @@ def test_uv_tool_install_and_adding_plugins_one_after_another(clone, tmp_path):
         advice = sh(stretto, "new", kind, f"my-{kind}", cwd=tmp_path)
         for command in re.findall(r"^  (.+)$", advice, re.MULTILINE):
             sh(*shlex.split(command), cwd=tmp_path)
+    sh("uv", "tool", "upgrade", "--reinstall", "stretto", cwd=tmp_path)
     plugins = sh(stretto, "list", "plugins", cwd=tmp_path)
     assert "my-pack" in plugins and "my-tool" in plugins
 
@@ -96,12 +103,14 @@ def test_the_wheels_and_uninstalling_each_plugin(new, wheels):
     new.pip("install", "--no-compile", *wheels)
     assert "completed" in new.stretto("demo").lower()
     everything = new.names("plugins")
-    metadata = "".join(file.read_text() for file in new.folder.glob("venv/lib/*/site-packages/stretto_*/METADATA"))
-    needed = set(re.findall(r"^Requires-Dist: stretto-(\w+)$", metadata, re.MULTILINE)) | set(FEW)
-    for name in sorted(everything - needed):
+    for name in sorted(everything):
         new.uv("uninstall", f"stretto-{name}")
+        # Each still loads, even one that will need it later.
         assert new.names("plugins") == everything - {name}
-        assert "completed" in new.stretto("demo").lower()
+        if name not in (*FEW, "cli"):
+            assert "completed" in new.stretto("demo").lower(), name
+        elif name != "cli":
+            assert f"./plugins/{name}" in new.stretto("demo", code=2)
         new.uv("install", "--no-deps", next(wheel for wheel in wheels if wheel.name.startswith(f"stretto_{name}-")))
 
 
@@ -110,8 +119,9 @@ def test_the_core_alone_and_then_a_few_plugins(new, clone):
     assert "run" in new.stretto("--help")
     assert not any(new.names(kind) for kind in ("plugins", "tools", "backends", "agents", "workflows"))
     assert "install" in new.stretto("run", "Do the work", code=2).lower()
-    new.pip("install", *(clone / "plugins" / name for name in FEW))
-    assert "completed" in new.stretto("demo").lower()
+    (command,) = re.findall(r"^pip install \./core .*", page("installing"), re.MULTILINE)
+    assert not re.search("Collecting stretto", sh("bash", "-c", f"{new.bin}/{command}", cwd=clone))
+    assert "completed" in new.stretto("demo").lower() and new.names("backends") == {"anthropic", "script"}
 
 
 def test_the_examples_and_every_new_project_install_and_pass_their_tests(new, clone, wheels):
@@ -127,14 +137,21 @@ def test_the_examples_and_every_new_project_install_and_pass_their_tests(new, cl
         assert " passed" in sh(new.bin / "pytest", "-c", "pyproject.toml", cwd=project)
 
 
-def test_the_tutorial_as_written(new, wheels, monkeypatch):
-    new.uv("install", *wheels)
-    monkeypatch.setenv("PATH", f"{new.bin}:{os.environ['PATH']}")
-    page = (ROOT / "docs/tutorial.md").read_text()
-    for title, text in re.findall(r'^```\w+(?: title="(.+?)")?\n(.*?)^```$', page, re.MULTILINE | re.DOTALL):
+@pytest.mark.parametrize("installer", ["pip", "`uv tool`"])
+def test_the_tutorial_as_written(installer, clone, tmp_path, monkeypatch, request):
+    if installer == "pip":
+        request.getfixturevalue("new").uv("install", *request.getfixturevalue("wheels"))
+    else:
+        sh("uv", "tool", "install", ".", cwd=clone)
+    monkeypatch.setenv("PATH", f"{tmp_path}/venv/bin:{tmp_path}/uv_tool_bin_dir:{os.environ['PATH']}")
+    (folder := tmp_path / "empty").mkdir()
+    blocks, rows = r'^```\w+(?: title="(.+?)")?\n(.*?)^```$', rf"^\| {installer} \| `(.+?)` \|$"
+    said = []
+    for title, text, row in re.findall(f"{blocks}|{rows}", page("tutorial"), re.MULTILINE | re.DOTALL):
         if title:
-            (new.folder / title).parent.mkdir(exist_ok=True)
-            (new.folder / title).write_text(text)
+            (folder / title).parent.mkdir(exist_ok=True)
+            (folder / title).write_text(text)
         else:
-            output = sh("sh", "-ec", text, cwd=new.folder)
-    assert "Owner" in output and "completed" in output.lower()
+            said.append(sh("sh", "-ec", text or row.replace("SOURCE", str(clone)), cwd=folder))
+    _, listed, tested, ran = said
+    assert "Owner" in listed and "6 passed" in tested and "› Owner billing\n  │ The payments team" in ran

@@ -2,27 +2,41 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import pytest
+
+from stretto_script.contracts import ToolContract
 from stretto_script.testing import call
 
 
 class Tracker(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.send_response(200 if self.headers["Authorization"] == "Bearer dummy" else 401)
+        known = self.headers["Authorization"] == "Bearer dummy" and self.path == "/tickets/12"
+        self.send_response(200 if known else 404)
         self.end_headers()
-        self.wfile.write(json.dumps({"title": f"About {self.path}", "body": "It breaks."}).encode())
+        self.wfile.write(json.dumps({"title": "Login", "body": "It breaks."}).encode())
+
+
+@pytest.fixture(autouse=True)
+def tracker(scratch):
+    with HTTPServer(("127.0.0.1", 0), Tracker) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        scratch.write("~/.stretto/config.yaml", f"tracker_url: {address}\ntracker_token: dummy")
+        yield
+        server.shutdown()
+
+
+class TestContract(ToolContract):
+    @pytest.fixture
+    def example(self):
+        return call("Ticket", number=12)
 
 
 def test_the_coder_can_be_given_the_tracker(scratch):
-    with HTTPServer(("127.0.0.1", 0), Tracker) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        scratch.write(
-            "~/.stretto/config.yaml", f"tracker_url: http://127.0.0.1:{server.server_port}\ntracker_token: dummy"
-        )
-        scratch.write(".stretto/config.yaml", "requires: [acme-tools]\nagents: {coder: {add_tools: [Ticket]}}")
-        scratch.model.script(call("Ticket", number=12), "Done.")
-        assert scratch.run("Fix ACME-12", agent="coder").outcome == "completed"
-        server.shutdown()
-    assert scratch.model.requests[1].messages[-1].text == "About /tickets/12\n\nIt breaks."
+    scratch.write(".stretto/config.yaml", "requires: [acme-tools]\nagents: {coder: {add_tools: [Ticket]}}")
+    scratch.model.script(call("Ticket", number=12), "Done.")
+    assert scratch.run("Fix ACME-12", agent="coder").outcome == "completed"
+    assert scratch.model.requests[1].messages[-1].text == "Login\n\nIt breaks."
 
 
 def test_the_policy_refuses_writes_to_a_frozen_folder(scratch):

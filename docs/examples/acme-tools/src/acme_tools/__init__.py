@@ -5,7 +5,7 @@ from urllib.request import Request, urlopen
 
 from attrs import frozen
 
-from stretto import Scope, Tool, ToolCall, hookimpl, setting, tool
+from stretto import Scope, Tool, ToolCall, ToolError, hookimpl, setting, tool
 
 
 @frozen
@@ -23,8 +23,11 @@ def ticket(scope: Scope, number: int) -> str:
     """
     acme = scope.settings.read(AcmeSettings)
     request = Request(f"{acme.tracker_url}/tickets/{number}", headers={"Authorization": f"Bearer {acme.tracker_token}"})
-    with urlopen(request, timeout=30) as response:
-        return "{title}\n\n{body}".format_map(json.load(response))
+    try:
+        with urlopen(request, timeout=30) as response:
+            return "{title}\n\n{body}".format_map(json.load(response))
+    except OSError as error:
+        raise ToolError(f"The tracker gave no ticket {number}: {error}") from None
 
 
 @hookimpl

@@ -8,7 +8,7 @@ import os
 import subprocess
 from collections.abc import Callable
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from stretto import (
     Backend,
@@ -18,6 +18,7 @@ from stretto import (
     Request,
     Scope,
     Unavailable,
+    Usage,
     UsageError,
     hookimpl,
     setting,
@@ -45,7 +46,8 @@ def connect(scope: Scope, name: str) -> Model:
             raise (Unavailable if done.returncode == os.EX_TEMPFAIL else ProviderError)(done.stderr)
         reply = structure(json.loads(done.stdout), Reply, command[0])
         progress(reply.text)
-        return reply
+        # A price that is not known is None, never zero.
+        return evolve(reply, usage=Usage(requests=1, cost_usd=None))
 
     return Model(complete)
 

@@ -1,6 +1,8 @@
 """What git costs a run: many small runs in one process, and one run in a large repository.
 
-python tests/benchmarks/worktrees.py [RUNS] [FILES]
+    python tests/benchmarks/worktrees.py [RUNS] [FILES or REPOSITORY]
+
+A repository is cloned first, and is not changed. Times are CPU, of this process and its children.
 """
 
 import os
@@ -16,7 +18,7 @@ import stretto
 from stretto import Plugins, Project, Run, events
 from stretto_script.testing import ScriptedModel, call
 
-runs, files = (int(word) for word in [*sys.argv[1:], *["200", "50000"][len(sys.argv) - 1 :]])
+runs, source = [*sys.argv[1:], *["200", "50000"][len(sys.argv) - 1 :]]
 model, started = ScriptedModel(), Counter()
 model.respond = lambda request: "Done." if request.messages[1:] else call("Write", file_path="new.txt", content="x\n")
 sys.addaudithook(lambda event, given: started.update([given[1][0]]) if event == "subprocess.Popen" else None)
@@ -35,19 +37,26 @@ def cpu():
     return sum(os.times()[:4])
 
 
-def many(root):
+def timed(root, *argv):
+    before = cpu()
+    subprocess.run(argv, cwd=root, check=True, stdout=subprocess.DEVNULL)
+    return f"{cpu() - before:.2f} s"
+
+
+def many(root, **options):
     plugins = Plugins(model)
 
     def one(_):
-        finished = Run.new(Project(root, {"model": "test:model"}, plugins), "Add a file", agent="coder").execute()
+        project = Project(root, {"model": "test:model", **options}, plugins)
+        finished = Run.new(project, "Add a file", agent="coder").execute()
         assert finished.outcome == "completed", finished.reason
 
     one(0)
     started.clear()
-    before = cpu()
+    before, count = cpu(), int(runs)
     with ThreadPoolExecutor(16) as pool:
-        list(pool.map(one, range(runs)))
-    return f"{(cpu() - before) / runs * 1000:.0f} ms of CPU and {started['git'] / runs:.0f} git calls a run"
+        list(pool.map(one, range(count)))
+    return f"{(cpu() - before) / count * 1000:.0f} ms and {started['git'] / count:.0f} git calls a run"
 
 
 def large(root, **options):
@@ -64,16 +73,19 @@ def large(root, **options):
 
 with tempfile.TemporaryDirectory() as folder:
     os.environ["STRETTO_HOME"] = f"{folder}/home"
-    small = repository(Path(folder, "small"), 20)
-    print(f"{runs} runs on 16 threads, on branches: {many(small)}")
-    os.environ["STRETTO_DISABLE"] = "git"
-    model.respond, writing = lambda request: "Done.", model.respond
-    print(f"the same without git or the edit: {many(small)}")
-    model.respond, os.environ["STRETTO_DISABLE"] = writing, ""
-    big = repository(Path(folder, "large"), files)
+    for number, options in enumerate([{}, {"start_from": "HEAD"}]):
+        print(f"{runs} runs on 16 threads {options}: {many(repository(Path(folder, str(number)), 20), **options)}")
+    big = Path(folder, "large")
+    if source.isdigit():
+        repository(big, int(source))
+    else:
+        subprocess.run(["git", "clone", "-q", source, big], check=True)
+    # Git reads again every file that is as new as its index.
     time.sleep(1)
-    print(f"{files:,} files, CPU in a worktree: {large(big)}")
-    print(f"{files:,} files, CPU in place: {large(big, in_place=True)}")
-    before = cpu()
-    subprocess.run(["git", "worktree", "add", "-q", f"{folder}/plain"], cwd=big, check=True)
-    print(f"a plain `git worktree add`: {cpu() - before:.2f} s")
+    print(f"a plain `git status`: {timed(big, 'git', 'status')}")
+    print(f"in a worktree: {large(big)}")
+    for command in ("diff", "apply", "clean"):
+        print(f"stretto {command}: {timed(big, sys.executable, '-m', 'stretto', command)}")
+    (big / "new.txt").unlink()
+    print(f"in place: {large(big, in_place=True)}")
+    print(f"a plain `git worktree add`: {timed(big, 'git', 'worktree', 'add', '-q', f'{folder}/plain')}")

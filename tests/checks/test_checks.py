@@ -183,10 +183,15 @@ def test_the_summary_says_when_no_check_ran(scratch):
 
 def test_the_summary_names_changed_test_configuration_and_nothing_else(scratch):
     scratch.write("Makefile", "test:\n\tfalse\n")
-    scratch.write("verify.sh", "true\n")
+    scratch.write("scripts/verify.sh", "true\n")
+    scratch.write("package.json", '{"scripts": {"test": "jest"}}')
     scratch.write("pyproject.toml", "[project]\nname = 'a'\n[tool.pytest]\ntestpaths = ['tests']\n")
-    edits = "echo 'test:' > Makefile; echo : > verify.sh; mkdir tests; touch tests/conftest.py tests/test_a.py"
+    edits = """
+        echo 'test:' > Makefile; echo : > scripts/verify.sh; echo {} > package.json
+        mkdir -p src/a/tests .github/workflows; touch src/a/tests/{conftest,test_a}.py .github/workflows/ci.yml
+    """
     rename = call("Edit", file_path="pyproject.toml", old_string="'a'", new_string="'b'")
     scratch.model.script(call("Bash", command=edits), rename, DONE)
-    assert scratch.run(agent="coder", checks=["sh verify.sh"]).outcome == "completed"
-    assert any("configuration changed: Makefile, tests/conftest.py, verify.sh." in text for text in notices(scratch))
+    assert scratch.run(agent="coder", checks=["sh ./scripts/verify.sh"]).outcome == "completed"
+    named = ".github/workflows/ci.yml, Makefile, package.json, scripts/verify.sh, src/a/tests/conftest.py."
+    assert any(f"configuration changed: {named}" in text for text in notices(scratch))

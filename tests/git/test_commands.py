@@ -36,6 +36,20 @@ def test_apply_changes_nothing_on_a_conflict_or_over_an_ignored_file(repo):
         assert done.returncode == 1 and named in done.stderr and repo.state() == before
 
 
+def test_apply_writes_outside_a_sparse_checkout_but_not_over_edits_that_git_was_told_to_overlook(repo):
+    repo.write("far/old.txt")
+    repo.commit()
+    repo.git("sparse-checkout", "set", "near")
+    repo.work("mkdir far; echo 1 | tee far/old.txt far/new.txt")
+    assert repo.stretto("apply").returncode == 0
+    assert [(repo.root / "far" / name).read_text() for name in ("old.txt", "new.txt")] == ["1\n", "1\n"]
+    repo.git("update-index", "--assume-unchanged", "a.txt")
+    repo.write("a.txt", "precious\n")
+    repo.work("echo theirs > a.txt; touch b.txt")
+    before, done = repo.state(), repo.stretto("apply")
+    assert "Nothing was changed" in done.stderr and "a.txt" in done.stderr and repo.state() == before
+
+
 def test_apply_needs_force_for_an_unfinished_run_and_takes_what_a_killed_one_left(repo):
     run = repo.work("touch b.txt", BLOCKED).run
     done = repo.stretto("apply")

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from stretto_script.testing import call
+
 FINDER = """
     import sys
     from importlib.machinery import PathFinder
@@ -89,6 +91,18 @@ def test_an_install_that_cannot_be_mirrored_stops_the_run_and_names_setup(repo, 
     finished = repo.run(agent="coder")
     assert finished.outcome == "failed" and "`setup`" in finished.reason and not repo.model.requests
     assert repo.work("true", setup=["true"]).outcome == "completed"
+
+
+def test_an_extension_module_does_not_outlive_a_change_to_its_source(repo, monkeypatch):
+    repo.write("src/shop/fast.c", "old\n")
+    (environment(repo, repo.root / ".venv", monkeypatch) / "shop.pth").write_text(f"{repo.root}/src\n")
+    os.utime(repo.write(module := "src/shop/fast.abi3.so", "old\n"), (1, 1))
+    assert repo.work(EDIT, checks=[f"grep old {module}"]).outcome == "completed" and module not in repo.files()
+    edit, build = "echo new > src/shop/fast.c", f"cp src/shop/fast.c {module}"
+    repo.model.script(call("Bash", command=edit), "Done.", call("Bash", command=build), "Done.")
+    assert repo.run(agent="coder", checks=[f"grep new {module}"]).outcome == "completed"
+    assert f"removed {module}" in repo.model.requests[-2].messages[-1].text
+    assert repo.run(flow=f"steps: [{{name: a, run: {edit}, checks: grep old {module}}}]").outcome == "paused"
 
 
 def test_pythonpath_follows_the_run(repo, monkeypatch):

@@ -59,6 +59,11 @@ def test_a_run_that_changes_nothing_says_so(repo):
     assert repo.work("true").details["changed_files"] == [] and "Nothing changed" in repo.notices
 
 
+def test_edits_are_seen_where_git_is_told_not_to_look_for_them(repo):
+    repo.git("config", "core.ignoreStat", "true")
+    assert repo.work("echo more >> a.txt").details["changed_files"] == ["a.txt"]
+
+
 def test_every_kind_of_change_reaches_the_branch(repo):
     for path in ("folder/x", "linked/x", "plain", "gone"):
         repo.write(path, "x\n")
@@ -157,6 +162,11 @@ def test_git_runs_nothing_that_the_agent_can_write(repo, in_place):
     assert repo.stretto("diff").returncode == 0
     assert in_place or repo.stretto("apply").returncode == 0
     assert not ran.exists()
+
+
+def test_a_run_says_that_it_skipped_the_pre_commit_hook(repo):
+    repo.write(".git/hooks/pre-commit", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    assert repo.work("touch b.txt").outcome == "completed" and "skipped your pre-commit hook" in repo.notices
 
 
 def test_resuming_clears_stale_locks_and_does_not_follow_the_worktrees_git_file(repo):

@@ -5,8 +5,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Container, Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,52 +13,54 @@ from stretto_checks.keys import Check
 
 NAMES = re.compile(
     r"conftest\.py|\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|setup\.cfg|\.coveragerc|sitecustomize\.py"
-    r"|\.?(mypy\.ini|ruff\.toml)|\.flake8|pyproject\.toml|package\.json|(GNUm|M|m)akefile|[Jj]ustfile|Taskfile\.ya?ml"
+    r"|\.?(mypy\.ini|ruff\.toml)|\.flake8|(GNUm|M|m)akefile|[Jj]ustfile|Taskfile\.ya?ml"
     r"|(jest|vitest|vite|playwright|cypress|karma|eslint)\.conf\w*\.\w+|\.(mocharc|eslintrc)(\.\w+)?|tsconfig\.json"
     r"|phpunit\.xml(\.dist)?|\.rspec|\.golangci\.ya?ml|\.pre-commit-config\.yaml"
+    r"|\.gitlab-ci\.yml"
 )
-FOLDERS = (".github/workflows/", ".stretto/config.yaml", ".gitlab-ci.yml")
+PLACES = (".github/workflows/", ".stretto/config.yaml")
 # These files change for many other reasons, such as a new dependency.
+MANIFESTS = ("pyproject.toml", "package.json")
 TOOLS = ("pytest", "tox", "coverage", "mypy", "pyright", "ruff", "poe")
 PACKAGE = ("scripts", "jest", "mocha", "ava", "eslintConfig")
 SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".rb", ".mk")
-MAX_BYTES = 1 << 20
 
 
-def digests(root: Path, checks: Iterable[Check], known: Container[str] | None = None) -> dict[str, str]:
-    """By path. A script that a check names counts if it was there at the start, which `known` tells later on."""
+def watched(root: Path, checks: Iterable[Check]) -> dict[str, str]:
+    """What the manifests say of testing, and the scripts that the checks name, by path."""
     words = {os.path.normpath(word) for check in checks for word in re.findall(r"[\w./-]+", check.run)}
-    found = {}
-    for path in (str(file.relative_to(root)) for one in ("*", "test*/*") for file in root.glob(one)):
-        name = path.rpartition("/")[2]
-        named = path in words and (path in known if known is not None else _is_script(root / path))
-        if named or NAMES.fullmatch(name) or path.startswith(FOLDERS):
-            with suppress(OSError):
-                if (relevant := _relevant(root / path)) is not None:
-                    found[path] = hashlib.sha256(relevant).hexdigest()[:16]
-    return found
+    return {path: _testing(root / path) for path in MANIFESTS} | {word: "" for word in words if _is_script(root / word)}
+
+
+def changed(root: Path, before: Mapping[str, str], paths: Iterable[str]) -> list[str]:
+    """Those of a run's changed files that bear on testing. `before` is what was `watched` at its start."""
+
+    def bears(path: str) -> bool:
+        if path in MANIFESTS:
+            return _testing(root / path) != before[path]
+        return path in before or path.startswith(PLACES) or NAMES.fullmatch(os.path.basename(path)) is not None
+
+    return list(filter(bears, paths))
 
 
 def _is_script(file: Path) -> bool:
-    return not file.name.startswith("test_") and (file.suffix in SCRIPTS or os.access(file, os.X_OK))
+    runs = file.suffix in SCRIPTS or os.access(file, os.X_OK)
+    return runs and os.path.isfile(file) and not file.name.startswith("test_")
 
 
-def _relevant(file: Path) -> bytes | None:
-    if not file.is_file():
-        return None
-    with file.open("rb") as stream:
-        data = stream.read(MAX_BYTES)
-    if file.name not in ("pyproject.toml", "package.json"):
-        return data
-    table, keys = (manifest(file).get("tool"), TOOLS) if file.suffix == ".toml" else (manifest(file), PACKAGE)
-    kept = {key: table[key] for key in keys if isinstance(table, dict) and key in table}
-    return json.dumps(kept, sort_keys=True, default=str).encode() if kept else None
+def _testing(file: Path) -> str:
+    found, keys = (table(manifest(file), "tool"), TOOLS) if file.suffix == ".toml" else (manifest(file), PACKAGE)
+    return hashlib.sha256(json.dumps([*map(found.get, keys)], sort_keys=True, default=str).encode()).hexdigest()
+
+
+def table(data: Mapping[str, Any], key: str) -> dict[str, Any]:
+    return found if isinstance(found := data.get(key), dict) else {}
 
 
 def manifest(file: Path) -> dict[str, Any]:
     """A TOML or JSON file's top-level table. A missing or broken file has an empty one."""
     try:
-        text = file.read_text(encoding="utf-8-sig")
+        text = file.read_text(encoding="utf-8-sig") if file.is_file() else ""
         data = tomllib.loads(text) if file.suffix == ".toml" else json.loads(text)
     except (OSError, ValueError, RecursionError):
         return {}

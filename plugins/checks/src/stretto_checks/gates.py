@@ -9,8 +9,7 @@ from typing import Any
 from attrs import evolve
 
 from stretto import ABORT, FollowUp, Paused, Scope, Step, StepResult, clip, paragraphs, prompt, structure
-from stretto_checks import junit
-from stretto_checks.configuration import digests
+from stretto_checks import configuration, junit
 from stretto_checks.keys import PASSES, Check, CheckKeys, CheckSettings, merged
 from stretto_checks.results import Observed, Result, judge, listing, observe
 from stretto_files import fingerprint
@@ -38,24 +37,23 @@ class Gates:
         self.root, self.required = root, merged(root.settings.read(CheckSettings).checks)
         steps = [part for part in root.project.walk(root.workflow) if isinstance(part, Step)]
         self.checks = [*self.required, *(check for step in steps for check in merged(step.read(CheckKeys).checks))]
-        self.conditions = merged(command for step in steps for command in _conditions(step))
+        self.everything = [*self.checks, *merged(command for step in steps for command in _conditions(step))]
         # Parallel steps share the files, and perhaps a port or a database.
         self._one_at_a_time = threading.Lock()
 
     def start(self) -> None:
         """Before any step, the workspace is the starting tree, wherever it is and however it is set up."""
-        root, everything = self.root, [*self.checks, *self.conditions]
-        for check in filter(junit.is_compared, everything):
+        root = self.root
+        for check in {check.run: check for check in self.everything if junit.is_compared(check)}.values():
             if self._recall("before", check) is None and not root.state.executions:
                 root.notice(f"Running `{root.filter(check.run)}` on the starting files, to compare with later.")
                 self._record("before", check, observe(root, check)[0])
-        for check in merged(check for check in everything if junit.is_compared(check)):
             if not (self._recall("before", check) or {}).get("tests"):
                 untold = "has no test results from the start of the run, so a deleted test would go unnoticed"
                 root.notice(f"`{root.filter(check.run)}` {untold}.", "warning")
         # Not the run's start, or every file of a new worktree would be read again for each fingerprint.
         self._since = root.once("checks began", time.time)
-        root.once("test configuration", lambda: digests(root.workspace, everything))
+        root.once("test configuration", lambda: configuration.watched(root.workspace, self.everything))
 
     def _record(self, kind: str, check: Check, value: object) -> None:
         self.root.record(f"check {kind}: {check.run}", value)
@@ -169,7 +167,7 @@ class Gates:
         return None
 
     def tell(self, scope: Scope) -> str:
-        results = self._latest([*self.checks, *self.conditions])
+        results = self._latest(self.everything)
         said = [f"After {one.step.rpartition('#')[0] or one.step}: {one.describe(FOR_PERSON)}" for one in results]
         due = ", ".join(f"`{scope.filter(check.run)}`" for check in self._due(scope))
         return paragraphs(
@@ -178,15 +176,14 @@ class Gates:
         )
 
     def finish(self) -> dict[str, Any]:
-        root, everything = self.root, [*self.checks, *self.conditions]
+        root, everything = self.root, self.everything
         if root.state.executions and not self._latest(everything):
             advice = "" if everything else " Name one with --check, or under `checks` in .stretto/config.yaml."
             root.notice(f"No check ran, so Stretto has not verified this work.{advice}")
-        if (before := root.recall("test configuration")) is not None:
-            now = digests(root.workspace, everything, before)
-            if changed := sorted(path for path in {*before, *now} if before.get(path) != now.get(path)):
-                said = f"Test configuration changed: {', '.join(changed[:20])}. Check that it tests as much as before."
-                root.notice(said, "warning")
+        before, paths = root.recall("test configuration"), root.recall("changed files", ())
+        if before and (changed := configuration.changed(root.workspace, before, paths)):
+            said = f"Test configuration changed: {', '.join(changed[:20])}. Check that it tests as much as before."
+            root.notice(said, "warning")
         if accepted := root.recall("accepted"):
             root.notice(listing("Tests that no longer run, as a person accepted", accepted))
         return {"checks": [{"command": one.command, "passed": one.passed} for one in self._latest(self.checks)]}

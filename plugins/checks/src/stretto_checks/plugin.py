@@ -4,7 +4,7 @@ from collections.abc import Generator
 from re import Match
 from typing import TYPE_CHECKING, Any
 
-from stretto import COMPLETE, Condition, FollowUp, Keys, Move, Outcome, Scope, Step, StepResult, hookimpl
+from stretto import COMPLETE, Condition, FollowUp, Keys, Move, Scope, Step, StepResult, hookimpl
 from stretto_checks.keys import PASSES, CheckKeys, CheckSettings
 
 if TYPE_CHECKING:
@@ -75,6 +75,7 @@ def stretto_authorise(scope: Scope, action: object) -> str | None:
     return _gates(scope).before_completing(scope) if completes else None
 
 
-@hookimpl
-def stretto_finish(scope: Scope, outcome: Outcome) -> dict[str, Any]:
+# Last, so that the workspace's plugin has recorded which files changed.
+@hookimpl(trylast=True)
+def stretto_finish(scope: Scope) -> dict[str, Any]:
     return _gates(scope).finish()

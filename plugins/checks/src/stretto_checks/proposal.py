@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from stretto_checks.configuration import manifest
+from stretto_checks.configuration import manifest, table
 
 BY_FILE = {"Cargo.toml": "cargo test", "go.mod": "go test ./...", "pom.xml": "mvn -q test", "gradlew": "./gradlew test"}
 NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
@@ -21,15 +20,11 @@ def propose(root: Path) -> list[str]:
     return found
 
 
-def _table(data: dict[str, Any], key: str) -> dict[str, Any]:
-    return table if isinstance(table := data.get(key), dict) else {}
-
-
 def _python(root: Path) -> Iterator[str]:
     def has(*patterns: str) -> bool:
         return any(any(root.glob(pattern)) for pattern in patterns)
 
-    tools, runner = _table(manifest(root / "pyproject.toml"), "tool"), "uv run " if has("uv.lock") else ""
+    tools, runner = table(manifest(root / "pyproject.toml"), "tool"), "uv run " if has("uv.lock") else ""
     tests = ("test_*.py", "*/test_*.py", "test*/*/test_*.py", "test*/*_test.py")
     if "pytest" in tools or has("pytest.ini", "pytest.toml", "conftest.py"):
         yield f"{runner}pytest -q"
@@ -42,7 +37,7 @@ def _python(root: Path) -> Iterator[str]:
 
 
 def _node(root: Path) -> Iterator[str]:
-    scripts = _table(manifest(root / "package.json"), "scripts")
+    scripts = table(manifest(root / "package.json"), "scripts")
     manager = next((name for lock, name in NODE_LOCKS.items() if (root / lock).exists()), "npm")
     for name in ("test", "lint", "typecheck"):
         # `npm init` writes a test script that only fails.

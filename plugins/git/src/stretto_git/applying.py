@@ -7,6 +7,7 @@ from pathlib import Path
 from stretto import StrettoError
 from stretto_git.commits import Conflict, merge_trees
 from stretto_git.diffs import Change
+from stretto_git.repository import GitError
 from stretto_git.snapshots import borrow
 from stretto_git.work import some
 
@@ -28,10 +29,21 @@ def apply_changes(changes: list[Change], excluded: list[str]) -> list[str]:
                 paths = some([change.prefix + path for path in conflict.paths])
                 raise StrettoError(f"Nothing was changed: your files and the run conflict in {paths}.") from None
             _check_room(merged)
+            try:
+                _write(merged, "--dry-run")
+            except GitError as error:
+                raise StrettoError(f"Nothing was changed: a file has edits that git does not follow. {error}") from None
             merges.append(merged)
         for merged in merges:
-            merged.git("read-tree", "-m", "-u", merged.old, merged.new)
+            _write(merged)
         return [path for merged in merges for path in merged.paths()]
+
+
+def _write(merged: Change, *options: str) -> None:
+    """Outside a sparse checkout's folders too, where git would leave the run's change out without a word."""
+    merged.git(
+        "read-tree", "-m", "-u", *options, merged.old, merged.new, check=None, **{"core.sparseCheckout": "false"}
+    )
 
 
 def _check_room(merged: Change) -> None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from stretto import Failed, Scope
@@ -13,7 +14,9 @@ from stretto_git.settings import GitSettings
 from stretto_git.snapshots import BY_PRODUCTS, pattern
 
 # What building a Python package leaves among its sources, such as `_version.py` and extension modules.
-BUILT = (".py", ".pyi", ".so", ".dylib", ".egg-info")
+COMPILED = (".so", ".dylib")
+BUILT = (".py", ".pyi", ".egg-info", *COMPILED)
+NATIVE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".pxi", ".rs", ".f", ".f90", ".cu")
 SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH")
 
 
@@ -72,6 +75,17 @@ def _copy(root: Path, folder: Path, path: str, check: Check) -> bool:
             link.unlink()
             link.symlink_to(python.moved(str(leads), root, folder))
     return True
+
+
+def remove_outdated(folder: Path, modules: Iterable[str], changed: Iterable[str]) -> list[str]:
+    """Those extension modules that are older than a changed source still hold the checkout's code."""
+    sources = [folder / path for path in changed if path.endswith(NATIVE)]
+    newest = max((file.stat().st_mtime for file in sources if file.is_file()), default=0)
+    there = [path for path in modules if (file := folder / path).is_file() and file.resolve() == file]
+    outdated = [path for path in there if (folder / path).stat().st_mtime < newest]
+    for path in outdated:
+        (folder / path).unlink()
+    return outdated
 
 
 def activate(scope: Scope) -> None:

@@ -77,9 +77,6 @@ class InPlace(Work):
             return []
         return [Change(self.files.git.configure(), self.origin.base, self.files.snapshot())]
 
-    def save(self, label: str) -> None:
-        """The work is in the user's files already."""
-
     def close(self, outcome: Outcome) -> tuple[list[str], str] | None:
         try:
             return masked(self.scope, changes) if (changes := self.changes()) else None

@@ -101,12 +101,22 @@ class OnBranch(Work):
     def changes(self) -> list[Change]:
         return self.worktree.changes() if self.worktree else []
 
+    def remove_outdated(self) -> list[str]:
+        if not (modules := [path for path in self.made.brought if path.endswith(dependencies.COMPILED)]):
+            return []
+        with self.lock:
+            changed = [path for change in self.changes() for path in change.paths()]
+            if removed := dependencies.remove_outdated(self.scope.workspace, modules, changed):
+                self.scope.notice(f"Removed {some(removed)}: built before the sources changed.")
+        return removed
+
     def _commit(self, worktree: Worktree, label: str) -> list[Change]:
         subject = f"{label}: {self._task}"
         subject = subject if len(subject) <= 72 else f"{subject[:69]}..."
         return worktree.commit(f"{subject}\n\nStretto-Run: {self.scope.run.id}\n")
 
     def save(self, label: str) -> None:
+        self.remove_outdated()
         with self.lock:
             if self.worktree:
                 self._commit(self.worktree, label)
@@ -126,6 +136,8 @@ class OnBranch(Work):
             self.scope.notice(
                 f"Changes inside {some(edited)} are on {where}. `stretto apply` takes them too.", "warning"
             )
+        if paths and any(map(Path.exists, (self.checkout.common / "hooks/pre-commit", worktree.folder / ".husky"))):
+            self.scope.notice("The run's commits skipped your pre-commit hook. To have it run, make it a check.")
         if outcome in ENDED:
             self.scope.exits.callback(self._retire, worktree)
         return paths, diff

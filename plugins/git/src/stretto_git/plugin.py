@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
-from stretto import CoreSettings, Outcome, Scope, StepResult, Subcommand, Workspace, hookimpl
+from stretto import CoreSettings, FollowUp, Outcome, Scope, StepResult, Subcommand, Workspace, hookimpl, prompt
 from stretto_git.settings import GitSettings
 
 if TYPE_CHECKING:
@@ -53,6 +53,12 @@ def stretto_prepare(scope: Scope) -> None:
 @hookimpl(tryfirst=True)
 def stretto_start(scope: Scope) -> None:
     scope.resource(_work).start()
+
+
+@hookimpl
+def stretto_review(scope: Scope) -> FollowUp | None:
+    removed = scope.root.resource(_work).remove_outdated() if scope.can_edit else []
+    return FollowUp("build", prompt(__file__, "outdated", modules=", ".join(removed))) if removed else None
 
 
 @hookimpl(wrapper=True)

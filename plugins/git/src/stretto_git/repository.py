@@ -13,6 +13,7 @@ CONFIG = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
     "core.splitIndex": "false",
+    "core.ignoreStat": "false",
     "core.safecrlf": "false",
     "core.quotePath": "false",
     "submodule.recurse": "false",

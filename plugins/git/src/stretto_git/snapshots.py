@@ -13,7 +13,7 @@ from stretto_git.repository import Repository, fields
 from stretto_git.secrets import looks_secret
 
 # Never anyone's work, even in a project that has no .gitignore to say so.
-BY_PRODUCTS = ("node_modules", ".venv", "__pycache__", "*.egg-info", ".coverage")
+BY_PRODUCTS = ("node_modules", ".venv", "__pycache__", "*.egg-info", "*.cpython-*.so", "*.abi3.so", ".coverage")
 REPORTS = "/.stretto/reports"
 
 

@@ -51,11 +51,15 @@ class Work(ABC):
         """From the start until now: the project, then its submodules. Empty where that cannot be known."""
 
     @abstractmethod
-    def save(self, label: str) -> None: ...
-
-    @abstractmethod
     def close(self, outcome: Outcome) -> tuple[list[str], str] | None:
         """Saves the work, and gives its paths and patch."""
+
+    def save(self, label: str) -> None:  # noqa: B027
+        """Keeps a step's work, where it is not in the user's files already."""
+
+    def remove_outdated(self) -> list[str]:
+        """Of what was built from the user's code and copied for the run."""
+        return []
 
     def set_up(self, workspace: str) -> None:
         """Runs each command once in each workspace that the run has."""
@@ -98,6 +102,7 @@ class Work(ABC):
         if len(diff) > RECORDED_DIFF:
             diff = f"{diff[:RECORDED_DIFF]}\n[{len(diff) - RECORDED_DIFF:,} more characters are left out.]\n"
         self.scope.record("diff", diff)
+        self.scope.record("changed files", paths)
         if not paths and outcome == "completed":
             self.scope.notice("Nothing changed: the files are as they were at the start.")
         return details | {"changed_files": paths}

@@ -43,7 +43,7 @@ from stretto.hooks import hookimpl
 from stretto.messages import Image, Message, Prompt, Reply, Request, ToolCall, ToolResult, ToolSpec, Usage
 from stretto.models import choose_model
 from stretto.options import RunCommand, attend, completer, on_interrupt, read_task
-from stretto.plugins import Plugins
+from stretto.plugins import Plugins, lazy_names
 from stretto.project import Project
 from stretto.requirements import install_command
 from stretto.runners import Command, CommandResult, Launch, Runner, Shell
@@ -135,6 +135,7 @@ __all__ = [
     "hookimpl",
     "install_command",
     "json_schema",
+    "lazy_names",
     "locate",
     "new_converter",
     "on_interrupt",

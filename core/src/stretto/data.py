@@ -160,7 +160,9 @@ def _sequence(kind: Any, converter: "Converter") -> Hook:
 
 
 def _mapping(kind: Any, converter: "Converter") -> Hook:
-    build = converter.gen_structure_mapping(kind)
+    from cattrs.cols import mapping_structure_factory
+
+    build = mapping_structure_factory(kind, converter)
 
     def mapping(value: Any, _: object) -> Any:
         if not isinstance(value, Mapping):

@@ -77,7 +77,7 @@ def read_task(argument: str) -> str:
     return sys.stdin.buffer.read(MAX_BYTES + 4).decode("utf-8-sig", "replace") if argument == "-" else argument
 
 
-def on_interrupt(stop: Callable[[], None]) -> None:
+def on_interrupt(stop: Callable[[], object]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # `nohup` asks for a hang-up to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property, partial
+from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -51,7 +52,7 @@ class Plugins:
         self.manager = pluggy.PluginManager("stretto")
         self.manager.add_hookspecs(hooks)
         self.manager.register(conversation)
-        self.hook = self.manager.hook
+        self.hook, self.extra = self.manager.hook, extra
         self.disabled = {name.strip() for name in os.environ.get("STRETTO_DISABLE", "").split(",")}
         self._keyed: dict[type, type] = {}
         found = entry_points()
@@ -178,6 +179,18 @@ class Plugins:
                 return condition, match
         known = ", ".join(self.conditions) or "none; install a plugin that adds some"
         raise UsageError(f"unknown condition '{text}'. The installed kinds are: {known}.")
+
+
+def lazy_names(package: str, names: Collection[str], *modules: str) -> Callable[[str], Any]:
+    """A `__getattr__` for a plugin's package, which is imported at every start. List the lightest modules first."""
+
+    def find(name: str) -> Any:
+        for module in modules if name in names else ():
+            if hasattr(loaded := import_module(f"{package}.{module}"), name):
+                return getattr(loaded, name)
+        raise AttributeError(name)
+
+    return find
 
 
 def _package_folder(module: str) -> Path:

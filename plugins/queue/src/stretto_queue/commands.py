@@ -1,0 +1,118 @@
+"""`stretto queue`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+from attrs import evolve
+
+from stretto import Plugins, Project, RunCommand, UsageError, completer, events, on_interrupt, printable, read_task
+from stretto_queue import editing
+from stretto_queue.showing import Display, line, say, totals
+from stretto_queue.store import Queue
+from stretto_queue.working import Shift
+
+
+class QueueCommand(RunCommand):
+    """Each task has a branch of its own, so the options that say otherwise are left out."""
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        unfit = {"in_place", "workspace", *(() if self.name == "add" else ("branch", "start_from"))}
+        return [one for one in super().get_params(ctx) if one.name not in unfit]
+
+
+@click.group()
+def queue() -> None:
+    """Line up tasks, and work through them unattended."""
+
+
+def _open() -> Queue:
+    return Queue(Project(plugins=click.get_current_context().ensure_object(Plugins)))
+
+
+@queue.command(cls=QueueCommand)
+@click.argument("task", required=False)
+@click.option("-f", "--file", type=click.Path(path_type=Path), help="Add each line of a file, or item of a YAML list.")
+@click.option("-w", "--workflow", metavar="NAME_OR_FILE", shell_complete=completer("workflow"), help="The workflow.")
+@click.option("-a", "--agent", metavar="NAME_OR_FILE", shell_complete=completer("agent"), help="One agent instead.")
+@click.option("--after", multiple=True, metavar="ID", help="Wait for this task, and start from its result.")
+def add(
+    task: str | None, file: Path | None, workflow: str | None, agent: str | None, after: tuple[str, ...], **options: Any
+) -> None:
+    """Add TASK (- reads standard input), to start from your files as they are now, and print its id."""
+    if (task is None) == (file is None):
+        raise UsageError("Give either a task or --file.")
+    if not (items := editing.read_items(file) if file else [editing.Item(read_task(task or ""))]):
+        raise UsageError(f"{file} holds no task.")
+    items = [one if one.workflow or one.agent else evolve(one, workflow=workflow, agent=agent) for one in items]
+    ids = editing.add(_open(), *(evolve(one, after=after + one.after) for one in items), **options)
+    click.echo("\n".join(map(str, ids)))
+
+
+@queue.command(cls=QueueCommand)
+@click.option("-j", "--jobs", type=click.IntRange(1, 256), metavar="N", help="Tasks to work on at once.  [default: 1]")
+@click.option("--watch", is_flag=True, help="Keep waiting for new tasks and answers.")
+@click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON, with its task's id.")
+@click.option("--temporal", metavar="HOST:PORT", help="Hand the tasks to this Temporal cluster's workers.")
+@click.option("--remote", metavar="NAME", default="origin", help="The git remote that they share.  [default: origin]")
+def run(jobs: int | None, watch: bool, as_json: bool, temporal: str | None, remote: str, **options: Any) -> None:
+    """Work through the tasks. --max-cost and --max-tokens are for all of them together."""
+    opened = _open()
+    if not temporal:
+        shift = Shift(opened, jobs or 1, watch, **options)
+    elif hook := getattr(opened.project.plugins.hook, "stretto_cluster", None):
+        shift = hook(address=temporal, remote=remote)[0](opened, jobs or 256, watch, **options)
+    else:
+        raise UsageError("--temporal needs Stretto's extra `temporal`. See docs/many-machines.md in its repository.")
+    if as_json:
+        shift.listeners.append(lambda task, event: click.echo(json.dumps({"id": task.id, **events.dump_event(event)})))
+    on_interrupt(shift.stop)
+    sys.exit(Display(shift).run())
+
+
+@queue.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print an array of objects.")
+def list_tasks(as_json: bool) -> None:
+    """List the tasks, with their states and costs."""
+    opened = _open()
+    tasks = opened.tasks().values()
+    if as_json:
+        rows = [
+            {"id": one.id, "state": one.state, "run": one.run if one.seen or one.state == "running" else None}
+            | {"branch": one.branch, "task": one.title, "after": one.after, "reason": one.reason, "cost_usd": one.cost}
+            for one in tasks
+        ]
+        return click.echo(json.dumps(rows))
+    click.echo(printable("".join(f"{line(task)}\n" for task in tasks)), nl=False)
+    say(totals((night := opened.night()).own(tasks), night))
+
+
+@queue.command()
+@click.argument("id", type=int)
+@click.argument("text")
+def answer(id: int, text: str) -> None:
+    """Answer a task's question, and put it back in the queue."""
+    editing.put_back(_open(), id, text)
+
+
+@queue.command(cls=QueueCommand)
+@click.argument("ids", metavar="ID...", type=int, nargs=-1, required=True)
+def retry(ids: tuple[int, ...], **options: Any) -> None:
+    """Put paused or failed tasks back, to go on where they stopped. Options raise their limits."""
+    for id in ids:
+        editing.put_back(_open(), id, **options)
+
+
+@queue.command()
+@click.argument("ids", metavar="ID...", type=int, nargs=-1)
+@click.option("--completed", is_flag=True, help="Remove every completed task.")
+def remove(ids: tuple[int, ...], completed: bool) -> None:
+    """Take tasks off the queue. Their runs and branches stay."""
+    if not ids and not completed:
+        raise UsageError("Give the ids of tasks, or --completed.")
+    opened = _open()
+    editing.remove(
+        opened, [*ids, *(one.id for one in opened.tasks().values() if completed and one.state == "completed")]
+    )

@@ -1,0 +1,123 @@
+"""Adding tasks, putting them back, and removing them."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve, frozen
+
+from stretto import Project, Run, UsageError, parse_yaml, printable, read_text, structure, unknown
+from stretto_git import GitError, capture, git
+from stretto_journal import Journal, resumed
+from stretto_queue.rules import ENDED, Task
+from stretto_queue.store import Order, Queue
+
+KEPT = "refs/stretto/queued"
+
+
+@frozen
+class Item:
+    """A task to add. `after` holds ids, and the names of earlier items."""
+
+    task: str
+    name: str | None = None
+    workflow: str | None = None
+    agent: str | None = None
+    after: tuple[str, ...] = ()
+
+
+def read_items(path: Path) -> list[Item]:
+    """A YAML list of texts and items, or any other file with a task on each line."""
+    text = read_text(path)
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        return [Item(line.strip()) for line in text.splitlines() if line.strip()]
+    listed = structure(parse_yaml(text, str(path)) or [], list[str | Item], str(path))
+    return [Item(one) if isinstance(one, str) else one for one in listed]
+
+
+def add(queue: Queue, *items: Item, **options: Any) -> list[int]:
+    """Adds all of them or none, and gives their ids. `options` are settings for their runs."""
+    options = {key: value for key, value in options.items() if value is not None}
+    project = Project(queue.project.folder, options, queue.project.plugins)
+    if "branch" in options and len(items) > 1:
+        raise UsageError("--branch names one task's branch, so it cannot go with several.")
+    # Checking costs milliseconds, and a long list has few different workflows.
+    for item in {(one.workflow, one.agent, not one.task.strip()): one for one in items}.values():
+        Run.new(project, item.task, item.workflow, item.agent)
+    base, named, ids = _base(project.root, options.pop("start_from", None)), dict[str, int](), []
+    with queue.transaction():
+        for item in items:
+            order = Order(item.task, _anywhere(project, item.workflow), _anywhere(project, item.agent), options)
+            if item.name in named:
+                raise UsageError(f"Two tasks are named '{item.name}'.")
+            after = tuple(dict.fromkeys(_earlier(queue, named, one) for one in item.after))
+            run = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}"
+            title = printable(item.task.strip().splitlines()[0][:200])
+            ids.append(queue.insert(Task(0, run, title, base, after), order))
+            named |= {item.name: ids[-1]} if item.name else {}
+    return ids
+
+
+def _anywhere(project: Project, reference: str | None) -> str | None:
+    """The queue may be run from another folder than this one."""
+    return str(path) if reference and (path := project.folder / reference).is_file() else reference
+
+
+def _earlier(queue: Queue, named: Mapping[str, int], name: str) -> int:
+    if name not in named and not name.isdecimal():
+        raise UsageError(f"after: {unknown('task', name, named)} It must be an id, or the name of an earlier task.")
+    return named.get(name) or queue.get(int(name)).id
+
+
+def _base(root: Path, given: str | None) -> str:
+    """A commit that git will keep. The same files give the same one, or tasks that meet would conflict over them."""
+    try:
+        commit = git(root, "rev-parse", "--verify", "--end-of-options", f"{given or capture(root)}^{{commit}}").strip()
+    except GitError as error:
+        raise UsageError(f"--start-from: '{given}' is not a commit in this repository.") if given else error from None
+    ref = f"{KEPT}/{'-'.join(git(root, 'rev-parse', f'{commit}^{{tree}}', f'{commit}^@').split()[:2])}"
+    if not (kept := git(root, "for-each-ref", "--format=%(objectname)", ref).strip()):
+        git(root, "update-ref", ref, commit)
+    return commit if given else kept or commit
+
+
+def put_back(queue: Queue, id: int, answer: str | None = None, **options: Any) -> None:
+    """Has a paused or failed task go on at the queue's next turn, with the answer to its question or new settings."""
+    task = queue.tasks(id)[id]
+    journal = Journal.of(queue.project, task.run)
+    if task.state not in ("paused", "failed"):
+        raise UsageError(f"Task {id} is {task.state}. Only one that is paused or has failed can be put back.")
+    if journal.exists:
+        end = journal.summary().finished
+        with resumed(journal, answer, options, queue.project.plugins) as run, run.scope:
+            run.announce()
+            if end:
+                run.emit(evolve(end, outcome="interrupted", reason="It is waiting in the queue.", time=time.time()))
+    elif answer is not None:
+        raise UsageError(f"Task {id} has no question to answer. {task.reason}")
+    with queue.changing(id) as task:
+        task.state, task.reason = "waiting", ""
+
+
+def remove(queue: Queue, ids: Iterable[int]) -> None:
+    """Their runs and branches stay, and so does what they have spent."""
+    with queue.transaction():
+        tasks = queue.tasks()
+        for task in map(queue.get, dict.fromkeys(ids)):
+            if task.owner or task.state == "running":
+                raise UsageError(f"Task {task.id} is being worked on. Stop `stretto queue run` first.")
+            queue.delete(tasks.pop(task.id).id)
+        left = (task for task in tasks.values() if task.state not in ENDED or task.state == "skipped")
+        if behind := ", ".join(str(task.id) for task in left if any(id not in tasks for id in task.after)):
+            raise UsageError(f"Other tasks need what you are removing. Remove them too: {behind}.")
+    let_go(queue)
+
+
+def let_go(queue: Queue) -> None:
+    """Lets git forget the files that tasks started from, once none is left to start."""
+    with queue.transaction():
+        if all(task.state in ("completed", "aborted") for task in queue.tasks().values()):
+            deletions = git(queue.project.root, "for-each-ref", "--format=delete %(refname)", KEPT)
+            git(queue.project.root, "update-ref", "--stdin", input=deletions)

@@ -1,0 +1,1 @@
+"""The queue on many machines, through a Temporal cluster."""

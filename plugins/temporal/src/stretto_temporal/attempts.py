@@ -1,0 +1,83 @@
+"""One worker's attempt at one task: from its latest checkpoint, with a new one after each step."""
+
+import fcntl
+import hashlib
+from contextlib import suppress
+
+from stretto import Interrupted, Paused, Plugins, Project, Run, State, events, warn
+from stretto_git import GitError
+from stretto_journal import Journal, restore
+from stretto_queue import Ledger, Performer, start_of
+from stretto_temporal.checkpoints import Checkpoints, branch_of
+from stretto_temporal.scheduling import Job
+
+Ending = tuple[str, str, str | None, str | None]
+"""The task's state, why it could not start, its branch and the commit that it ended on."""
+
+
+class Attempt:
+    def __init__(self, job: Job, ledger: Ledger) -> None:
+        self.job, self.ledger, self.performer = job, ledger, Performer()
+        here = Project(plugins=Plugins(self.performer))
+        # No files are checked out there: it holds the objects and branches of the runs' worktrees.
+        root = here.home / "clones" / hashlib.sha256(job.remote.encode()).hexdigest()[:16]
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.plugins, self.checkpoints = here.plugins, Checkpoints(root, job.remote, job.batch)
+        self.history: list[events.Event] = []
+
+    def run(self) -> Ending:
+        """Raises unless the task has ended, so that Temporal gives it to a worker again."""
+        task, root = self.job.task, self.checkpoints.root
+        project, state = self._fetch()
+        if not state.finished or state.finished.outcome == "interrupted":
+            results = {str(one.branch): str(one.result) for one in self.job.earlier}
+            try:
+                options = {} if branch_of(state) else {"start_from": start_of(root, task, results)}
+            except Paused as pause:
+                return "paused", str(pause), None, None
+            restore(project, self.history)
+            # At once, which shuts out any earlier attempt that is still alive.
+            self._push()
+            own = {**project.settings.carried, **options, "in_place": False, "workspace": "git"}
+            reason = self.performer.perform(task, self.ledger, project, own, self._hear).reason
+            if not branch_of(state := State.replay(self.history)):
+                raise Interrupted(reason)
+            self._push()
+            self._remove_worktree()
+        if not state.finished or state.finished.outcome == "interrupted":
+            raise Interrupted("The worker stopped.")
+        branch = branch_of(state)
+        return state.finished.outcome, "", branch, branch and self.checkpoints.find(f"refs/heads/{branch}")
+
+    def _fetch(self) -> tuple[Project, State]:
+        checkpoints, job = self.checkpoints, self.job
+        with (checkpoints.root / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            checkpoints.git("init", "--quiet")
+            journal = Journal.of(project := Project(checkpoints.root, plugins=self.plugins), job.task.run)
+            if journal.exists and journal.running:
+                raise Interrupted("An earlier attempt is still running on this machine.")
+            checkpoints.fetch(job.task.run, *(one.run for one in job.earlier if one.owner))
+            self.history = checkpoints.read(job.task.run)
+            # What a dead attempt left on this machine does not match the checkpoint.
+            self._remove_worktree()
+            if branch := branch_of(state := State.replay(self.history)):
+                checkpoints.fetch_branch(branch, force=True)
+        return project, state
+
+    def _hear(self, run: Run, event: events.Event) -> None:
+        if not isinstance(event, events.Streamed):
+            self.history.append(event)
+        if isinstance(event, events.WorkspaceOpened | events.StepFinished):
+            try:
+                self._push()
+            except GitError as error:
+                warn(str(error))
+                run.cancel()
+
+    def _push(self) -> None:
+        self.checkpoints.push(*self.checkpoints.make(self.history))
+
+    def _remove_worktree(self) -> None:
+        with suppress(GitError):
+            self.checkpoints.git("worktree", "remove", "--force", "--", self.job.task.run)

@@ -1,0 +1,10 @@
+PRAGMA user_version = 1;
+BEGIN TRANSACTION;
+CREATE TABLE facts (name PRIMARY KEY, value);
+INSERT INTO "facts" VALUES('night','{"number": 1, "over": true, "max_cost": 5, "max_tokens": null, "cost": 0.2, "tokens": 110, "holds": {}}');
+CREATE TABLE tasks (id INTEGER PRIMARY KEY AUTOINCREMENT, run, title, base, after, state, reason, branch, result, cost, tokens, owner, night, seen, ordered);
+INSERT INTO "tasks" VALUES(1,'20270104-122546-0e6dfd94','Add the parser','7059b0e8df8fb1c04391c050edb69c10a7a031c8','','completed','','stretto/add-the-parser-0e6dfd94','7059b0e8df8fb1c04391c050edb69c10a7a031c8',0.2,110,NULL,1,13337,'{"task": "Add the parser", "workflow": null, "agent": "coder", "options": {}}');
+INSERT INTO "tasks" VALUES(2,'20270104-122547-1eb63aad','Use the parser','7059b0e8df8fb1c04391c050edb69c10a7a031c8','1','waiting','',NULL,NULL,0.0,0,NULL,NULL,0,'{"task": "Use the parser", "workflow": null, "agent": null, "options": {"checks": ["pytest -q"]}}');
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('tasks',2);
+COMMIT;

@@ -1,0 +1,144 @@
+import json
+import re
+import sqlite3
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pexpect
+import pytest
+from loopback import Answer, call, server  # noqa: F401
+
+from stretto import UsageError
+from stretto_queue.store import folder_of
+
+MODEL = ("-m", "anthropic:claude-sonnet-5-6")
+
+
+def listed(scratch):
+    return json.loads(scratch.stretto("queue", "list", "--json").stdout)
+
+
+def start(*arguments):
+    return subprocess.Popen([sys.executable, "-m", "stretto", "queue", "run", *MODEL, *arguments])
+
+
+def writer(request):
+    name = re.search(r"JOB (\w+)", request.text)[1]
+    return "[A:DONE]" if request.turn else call("Write", file_path=name, content=name)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("tasks.txt", "\ufeffFirst: one\r\n\r\n  Second \r\n"),
+        ("tasks.YML", "\ufeff- 'First: one'\r\n- {task: Second, agent: coder}\r\n"),
+    ],
+)
+def test_many_tasks_come_from_a_file(desk, scratch, name, text):
+    scratch.write(name, text.encode())
+    assert scratch.stretto("queue", "add", "--file", name).stdout == "1\n2\n"
+    assert [(one["task"], one["state"], one["run"]) for one in listed(scratch)] == [
+        ("First: one", "waiting", None),
+        ("Second", "waiting", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("- {task: a, name: base}\n- {task: b, after: bass}", "Did you mean 'base'"),
+        ("- a\n- {task: b, after: 7}", "no task 7"),
+        ("- a\n- {task: b, workflow: nope}", "unknown workflow 'nope'"),
+        ("- a\n- {task: b, afer: 1}", "tasks.yaml:2: unknown key 'afer'"),
+        ("- {task: a, name: x}\n- {task: b, name: x}", "Two tasks are named"),
+        ("- ' '\n- b", "The task is empty"),
+        ("# nothing", "holds no task"),
+    ],
+)
+def test_a_bad_file_adds_nothing(desk, scratch, text, message):
+    scratch.write("tasks.yaml", text)
+    done = scratch.stretto("queue", "add", "-f", "tasks.yaml")
+    assert (done.returncode, desk.states()) == (2, []) and message in done.stderr
+
+
+def test_the_queue_needs_git(scratch):
+    done = scratch.stretto("queue", "add", "Work")
+    assert done.returncode == 2 and "not a git repository" in done.stderr
+
+
+def test_without_a_model_the_tasks_wait_and_the_reason_is_given_once(desk, scratch, monkeypatch):
+    monkeypatch.delenv("STRETTO_MODEL")
+    desk.add("a"), desk.add("b")
+    done = scratch.stretto("queue", "run")
+    assert (done.returncode, done.stderr.count("No model is set up"), desk.states()) == (2, 1, ["waiting"] * 2)
+
+
+@pytest.mark.parametrize(("ending", "code"), [("kill", -9), ("terminate", 130)])
+def test_the_next_run_goes_on_from_a_stopped_one(desk, scratch, server, ending, code):  # noqa: F811
+    server.respond = lambda request: Answer(fault="hang") if len(server.requests) == 2 else writer(request)
+    desk.add("a"), desk.add("b")
+    process = start()
+    while len(server.requests) < 2 and process.poll() is None:
+        time.sleep(0.05)
+    assert desk.states() == ["running", "waiting"]
+    assert "being worked on" in scratch.stretto("queue", "remove", "1").stderr
+    getattr(process, ending)()
+    assert (process.wait(), desk.states()) == (code, ["waiting", "waiting"])
+    assert (start().wait(), len(server.requests), desk.read(1, "a")) == (0, 5, "a")
+
+
+def test_two_at_once_never_take_the_same_task(desk, server):  # noqa: F811
+    server.respond = writer
+    for number in range(6):
+        desk.add(f"t{number}")
+    assert [process.wait() for process in [start("-j", "2"), start("-j", "2")]] == [0, 0]
+    assert len(server.requests) == 12
+
+
+def test_a_terminal_gets_a_live_table_and_text_stays_text(desk, scratch, server):  # noqa: F811
+    server.respond = lambda request: Answer("[A:DONE]", delay=2)
+    desk.add("[bold]x \x1b]0;title\x07")
+    terminal = pexpect.spawn(sys.executable, ["-m", "stretto", "queue", "run", *MODEL], timeout=120, encoding="utf-8")
+    shown = terminal.read()
+    assert all(text in shown for text in ("state", "work#1", "[bold]x", "1 completed")) and "\x1b]0" not in shown
+
+
+def test_the_report_shows_the_night(desk, scratch):
+    desk.add("write same.txt one"), desk.add("write same.txt two", checks=["true"]), desk.add("ask <script>")
+    desk.add("write other.txt three")
+    desk.run(1)
+    page = scratch.stretto("report", "-o", "-").stdout
+    for text in ("3 of 4", "Conflicts with task 1 in same.txt", "Which one?", "queue answer 3", "+two", "$0.70"):
+        assert text in page
+    assert "<script>" not in page
+    assert re.findall(r"stretto/[\w-]+", page.partition("Merge order")[2]) == [
+        desk.queue.get(id).branch for id in (1, 4)
+    ]
+    assert "Conflicts with task 1" in scratch.stretto("queue", "run").stderr
+    scratch.run("JOB later")
+    assert "The queue of" not in scratch.stretto("report", "-o", "-").stdout
+
+
+def stored(scratch, script):
+    (folder := folder_of(scratch.project())).mkdir(parents=True)
+    database = sqlite3.connect(folder / "queue.db")
+    database.executescript(script)
+    database.close()
+
+
+def test_format_1_opens_whole(desk, scratch):
+    stored(scratch, Path(__file__).with_name("format-1.sql").read_text())
+    assert [(one["task"], one["state"], one["after"], one["cost_usd"]) for one in listed(scratch)] == [
+        ("Add the parser", "completed", [], 0.2),
+        ("Use the parser", "waiting", [1], 0),
+    ]
+    assert desk.queue.order(2).options == {"checks": ["pytest -q"]}
+    assert (desk.queue.night().max_cost, desk.queue.night().cost, desk.add("next")) == (5, 0.2, 3)
+
+
+def test_a_later_format_is_refused(desk, scratch):
+    stored(scratch, "PRAGMA user_version = 2")
+    with pytest.raises(UsageError, match="has format 2"):
+        desk.states()

@@ -1,0 +1,191 @@
+"""A real Temporal server, real workers with homes of their own, and a bare git remote."""
+
+import base64
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections import Counter
+
+import pytest
+from loopback import KEY, Answer, call, server  # noqa: F401
+
+pytestmark = pytest.mark.temporal
+FLOW = """
+steps:
+  - {name: first, agent: coder, instruction: "{task} STEP first"}
+  - {name: second, agent: coder, instruction: "{task} STEP second"}
+"""
+
+
+def until(condition):
+    deadline = time.monotonic() + 240
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+@pytest.fixture
+def address(tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = ["temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=tmp_path)
+    ready = ["temporal", "operator", "namespace", "describe", "-n", "default", "--address", f"127.0.0.1:{port}"]
+    until(lambda: subprocess.run(ready, capture_output=True).returncode == 0)
+    yield f"127.0.0.1:{port}"
+    process.kill()
+    process.wait()
+
+
+def place(request):
+    return re.search(r"JOB (\w+) STEP (\w+)", request.text).groups()
+
+
+def obey(request):
+    job, step = place(request)
+    if job == "unclear" and step == "first" and "The left" not in request.text:
+        return "Which one?\n[A:BLOCKED]"
+    return "Done." if "tool_result" in str(request.body) else call("Bash", command=f"echo {job} >> {job}-{step}")
+
+
+class Cluster:
+    def __init__(self, scratch, address, base):
+        self.scratch, self.address, self.base, self.processes = scratch, address, base, []
+        scratch.write(".stretto/workflows/default.yaml", FLOW)
+        scratch.commit()
+        scratch.git("init", "-q", "--bare", str(base / "remote.git"))
+        scratch.git("remote", "add", "shared", "../remote.git")
+
+    def _start(self, *arguments, **options):
+        command = [sys.executable, "-m", "stretto", *arguments, "--temporal", self.address]
+        self.processes.append(subprocess.Popen(command, **options))
+        return self.processes[-1]
+
+    def worker(self, name, **env):
+        (home := self.base / name).mkdir(exist_ok=True)
+        own = {"HOME": str(home), "ANTHROPIC_API_KEY": f"{KEY}-{name}", **env}
+        return self._start("worker", cwd=home, env=os.environ | own)
+
+    def hand_over(self, *options, **keywords):
+        keyless = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC", "OPENAI"))}
+        return self._start("queue", "run", "--remote", "shared", "-m", "sonnet", *options, env=keyless, **keywords)
+
+    def add(self, name, *after):
+        return self.scratch.stretto("queue", "add", f"JOB {name}", *(f"--after={id}" for id in after)).stdout.strip()
+
+    def tasks(self, key="state"):
+        return [task[key] for task in json.loads(self.scratch.stretto("queue", "list", "--json").stdout)]
+
+    def history(self):
+        """Every payload in Temporal's history, decoded."""
+
+        def temporal(*words):
+            return subprocess.check_output(["temporal", "workflow", *words, "--address", self.address, "-o", "json"])
+
+        shown = b"".join(temporal("show", "-w", one["execution"]["workflowId"]) for one in json.loads(temporal("list")))
+        return b"".join([shown, *map(base64.b64decode, re.findall(rb'"data": *"([\w+/=]+)"', shown))]).decode()
+
+
+@pytest.fixture
+def cluster(scratch, server, address, tmp_path):  # noqa: F811
+    server.respond = obey
+    yield (made := Cluster(scratch, address, tmp_path))
+    for process in made.processes:
+        process.kill()
+        process.wait()
+
+
+def test_two_workers_finish_a_queue_although_one_is_killed(cluster, scratch, server):  # noqa: F811
+    workers, victims = {name: cluster.worker(name) for name in ("east", "west")}, []
+
+    def respond(request):
+        if place(request) == ("a", "second") and request.turn == 1 and not victims:
+            victims.append(request.headers["x-api-key"].rpartition("-")[2])
+            workers[victims[0]].kill()
+        return obey(request)
+
+    server.respond = respond
+    scratch.write("uncommitted.txt", "mine")
+    cluster.add("both", cluster.add("a"), cluster.add("b"))
+    assert cluster.hand_over().wait() == 0
+    assert victims and cluster.tasks() == ["completed"] * 3
+    counts = Counter(map(place, server.requests))
+    assert counts.pop(("a", "second")) == 4 and list(counts.values()) == [2] * 5
+    branch = cluster.tasks("branch")[2]
+    for job in ("a", "b", "both"):
+        assert [scratch.git("show", f"{branch}:{job}-{step}") for step in ("first", "second")] == [f"{job}\n"] * 2
+    assert scratch.git("show", f"{branch}:uncommitted.txt") == "mine"
+    assert "+both" in scratch.stretto("diff", cluster.tasks("run")[2]).stdout
+    assert "3 of 3" in scratch.stretto("report", "-o", "-").stdout
+    history = cluster.history()
+    assert cluster.tasks("run")[0] in history and KEY not in history and "JOB" not in history
+    assert "refs/stretto" not in scratch.git("ls-remote", "shared")
+
+
+def test_a_question_and_a_budget_park_tasks_until_the_next_batch(cluster, scratch, server):  # noqa: F811
+    cluster.worker("east")
+    cluster.add("behind", cluster.add("unclear"))
+    assert (cluster.hand_over().wait(), cluster.tasks()) == (3, ["paused", "waiting"])
+    assert "Which one?" in cluster.tasks("reason")[0]
+    scratch.stretto("queue", "answer", "1", "The left")
+    for _ in range(2):
+        assert (cluster.hand_over("--max-tokens", "5000").wait(), cluster.tasks()) == (3, ["paused", "waiting"])
+        assert len(server.requests) in (2, 3, 4) and "budget" in cluster.tasks("reason")[0]
+    # What a cluster began can be finished here.
+    assert scratch.stretto("queue", "run", "--max-cost", "5", "-m", "sonnet").returncode == 0
+    assert len(server.requests) == 9
+
+
+def test_the_cluster_goes_on_alone_and_a_stopped_worker_hands_its_task_on(cluster, scratch, server):  # noqa: F811
+    server.respond = lambda request: Answer(fault="hang") if len(server.requests) == 2 else obey(request)
+    cluster.add("b", cluster.add("a"))
+    client, east = cluster.hand_over(), cluster.worker("east")
+    until(lambda: len(server.requests) == 2)
+    client.kill()
+    assert "A cluster has tasks" in scratch.stretto("queue", "run").stderr
+    east.terminate()
+    assert east.wait() == 0
+    cluster.worker("west")
+    until(lambda: len(server.requests) == 9)
+    assert (cluster.hand_over().wait(), len(server.requests)) == (0, 9)
+
+
+def test_ctrl_c_takes_the_tasks_back(cluster, scratch, server):  # noqa: F811
+    server.respond = lambda request: Answer(fault="hang") if len(server.requests) == 2 else obey(request)
+    cluster.add("b", cluster.add("a"))
+    cluster.worker("east")
+    client = cluster.hand_over()
+    until(lambda: len(server.requests) == 2)
+    client.send_signal(signal.SIGINT)
+    assert (client.wait(), cluster.tasks()) == (130, ["waiting", "waiting"])
+    assert (scratch.stretto("queue", "run", "-m", "sonnet").returncode, len(server.requests)) == (0, 9)
+
+
+def test_a_conflict_pauses_a_task_before_it_starts(cluster, server):  # noqa: F811
+    server.respond = lambda r: "Done." if r.turn else call("Bash", command=f"echo {place(r)[0]} > same")
+    cluster.worker("east")
+    cluster.add("both", cluster.add("a"), cluster.add("b"))
+    assert (cluster.hand_over().wait(), cluster.tasks()) == (3, ["completed", "completed", "paused"])
+    assert "conflict in same" in cluster.tasks("reason")[2]
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [
+        ("https://token@git.invalid/a.git", "holds a credential"),
+        ("../missing.git", "git push failed"),
+        ("", "no remote"),
+    ],
+)
+def test_an_unfit_remote_is_refused_and_the_tasks_wait(cluster, scratch, url, message):
+    scratch.git("remote", *(["set-url", "shared", url] if url else ["remove", "shared"]))
+    cluster.add("a")
+    client = cluster.hand_over(stderr=subprocess.PIPE, text=True)
+    assert message in client.communicate()[1] and client.returncode in (1, 2)
+    assert cluster.tasks() == ["waiting"]

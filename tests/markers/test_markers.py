@@ -30,6 +30,8 @@ VERDICT = """
         ("[A:APPROVE]\r\n\r\n[A:REJECT]\r\n", "rejected"),
         ("[A:APPROVE]\n[A:REJECT]\nOr not.", None),
         ("[A:APPROVE] [A:REJECT]", None),
+        ("`[A:APPROVE]` or `[A:REJECT]`", None),
+        ("Fine.\xa0[A:APPROVE]", "approved"),
         ("I would write [A:APPROVE] if it worked.", None),
         ("Use a marker, e.g. [A:APPROVE]", None),
         ('"[A:APPROVE]" is what you want to hear.', None),
@@ -45,6 +47,19 @@ VERDICT = """
 )
 def test_which_markers_count(text, status):
     assert read_status(text, ["improve", "needs work"]) == status
+
+
+@pytest.mark.parametrize(
+    ("pattern", "counting", "silent"),
+    [
+        ("PASS", ["Verdict: pass", "_PASS_", "PASS, with one note"], ["Passwords are stored in clear.", "No PASS"]),
+        ("^LGTM$", ["LGTM", "## **LGTM**"], ["LGTM?", "> LGTM"]),
+        ("## OK", ["## OK"], ["OK"]),
+        ("承認", ["承認します"], ["未承認"]),
+    ],
+)
+def test_patterns_follow_the_rules_of_markers(pattern, counting, silent):
+    assert [text for text in counting + silent if read_status(text, patterns={"approved": pattern})] == counting
 
 
 def test_quoted_and_fenced_markers_never_change_the_status():

@@ -18,7 +18,9 @@ BAD_ENDS = ("rejected", "failed", "aborted")
 MARKER = re.compile(r"\[ ?\w[\w ./+-]{0,80}[:：] ?([^\[\]]{1,80}?) ?\](?!\()")
 FENCE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
 QUOTE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?>")
-DRESSING = " \t*_`"
+DRESSING = " \t\xa0\u3000*_`"
+JOINING = re.compile(r"[\s*_`/|,]*+(?:or[\s*_`]*+)?")
+INSIDE_WORD = re.compile(r"(?<=\w)\w", re.ASCII)
 # Emphasis, a heading sign, a bullet, a number, a tag or a symbol such as a tick; not quotes or a strike-through.
 OPENING = re.compile(r"(?:[\s*_`#+•–—\u2190-\u2bff\ufe0f\U0001f300-\U0001faff-]|\d{1,3}[.)]|<\w+>)*")
 BEFORE = re.compile(
@@ -39,8 +41,7 @@ def read_status(text: str, named: Iterable[str] = (), patterns: Mapping[str, str
     words = {word: next((one for one in named if same(one, word)), status) for word, status in WORDS.items()}
     words |= {status: status for status in named}
     words = {word: status for word, status in words.items() if not any(same(status, one) for one in patterns)}
-    lines = list(_prose(text.rstrip()))
-    found = [list(_counted(line, words, patterns)) for line in lines]
+    found = [list(_counted(line, words, patterns)) for line in _prose(text.rstrip())]
     statuses = {status for line in found for status, _ in line}
     if len(statuses) == 1:
         return statuses.pop()
@@ -62,14 +63,20 @@ def _prose(text: str) -> Iterator[str]:
 
 def _counted(line: str, words: Mapping[str, str], patterns: Mapping[str, str]) -> Iterator[tuple[str, bool]]:
     """Each status on the line that counts, and whether it stands alone there."""
-    spans = [(*match.span(), words[word]) for match in MARKER.finditer(line) if (word := match[1].lower()) in words]
-    for status, pattern in patterns.items():
-        spans += [(*match.span(), status) for match in re.finditer(pattern, line, re.IGNORECASE) if match[0]]
-    opening = OPENING.match(line)
-    first, last, previous = opening.end() if opening else 0, len(line.rstrip(DRESSING + "#.")), -1
+    first, last = opening.end() if (opening := OPENING.match(line)) else 0, len(line.rstrip(DRESSING + "#."))
+    spans = {(*match.span(), words[word]) for match in MARKER.finditer(line) if (word := match[1].lower()) in words}
+    spans |= {
+        (at + match.start(), at + match.end(), status)
+        for status, pattern in patterns.items()
+        # Undressed too, for a pattern such as `^LGTM$`. `PASS` must not find "Passwords".
+        for at, part in ((0, line), (first, line[first:last]))
+        for match in re.finditer(pattern, part, re.IGNORECASE)
+        if match[0] and not INSIDE_WORD.match(part, match.end())
+    }
+    previous = None
     for start, end, status in sorted(spans):
-        near = max(0, start - 40)
-        before = line[near:start].rstrip(DRESSING)
-        if start <= first or BEFORE.search(before) or near + len(before) == previous:
+        before = line[max(0, start - 40) : start].rstrip(DRESSING)
+        # A list of choices, as in `[A:APPROVE] or [A:REJECT]`, is a disagreement.
+        if start <= first or BEFORE.search(before) or (previous and JOINING.fullmatch(line, previous, start)):
             previous = end
             yield status, start <= first and end >= last

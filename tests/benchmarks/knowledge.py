@@ -1,4 +1,4 @@
-"""What 1,000 installed microagents cost: at the start, in matching a 100 KB task, and in the request."""
+"""What 1,000 installed microagents cost at the start, in matching and in the request; and finding nested files."""
 
 import json
 import os
@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 from stretto import Cue, Plugins, Project, Run
+from stretto_markdown.files import nested_instructions
 from stretto_script.testing import ScriptedModel, told
 
 COUNT, ROUNDS = 1000, 15
@@ -32,27 +33,50 @@ def install(home):
         (folder / f"{number}.md").write_text(f"---\n{head}{triggers}---\nBODY-{number}. {body}\n")
 
 
+def children_cpu():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) * 1000
+
+
 def whole_run(project, home):
     """The CPU milliseconds of a command whose model answers at once."""
     script = project.parent / "script.yaml"
     command = [sys.executable, "-m", "stretto", "run", "Say hello", "-a", "architect", "-m", f"script:{script}"]
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    before = children_cpu()
     subprocess.run(command, cwd=project, env=os.environ | {"STRETTO_HOME": str(home)}, capture_output=True, check=True)
-    return (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) * 1000
+    return children_cpu() - before
 
 
 def start(base):
-    cases = {"": ("project", "empty"), "installed": ("project", "full"), "in the project": ("crowded", "empty")}
-    rounds = [
-        {name: whole_run(base / project, base / home) for name, (project, home) in cases.items()}
-        for _ in range(ROUNDS + 1)
-    ]
-    times = {name: [one[name] for one in rounds[1:]] for name in cases}
-    none = times.pop("")
+    rounds = [[whole_run(base / "project", base / home) for home in ("empty", "full")] for _ in range(ROUNDS + 1)]
+    none, full = zip(*rounds[1:], strict=True)
+    best, median = (measure(full) - measure(none) for measure in (min, statistics.median))
     print(f"a whole run, CPU: {min(none):.0f} ms at best, median {statistics.median(none):.0f}")
-    for name, full in times.items():
-        best, median = (measure(full) - measure(none) for measure in (min, statistics.median))
-        print(f"{COUNT} microagents, {name}: {best:.0f} ms more at best, median {median:.0f} (target: 150)")
+    print(f"{COUNT} installed microagents: {best:.0f} ms more at best, median {median:.0f} (target: 150)")
+
+
+def nested(base):
+    """Finds the AGENTS.md files among 50,000 others: first ignored, then untracked, then tracked."""
+    root = base / "large"
+    for number in range(2500):
+        (folder := root / f"src/{number % 50}/{number}").mkdir(parents=True)
+        for name in ["AGENTS.md"] * (number % 100 == 0) + [f"{file}.py" for file in range(20)]:
+            (folder / name).touch()
+    subprocess.run(["git", "init", "-q"], cwd=root, check=True)
+
+    def report(case):
+        times = []
+        for _ in range(ROUNDS):
+            before = children_cpu() + time.process_time() * 1000
+            found = nested_instructions(root)
+            times.append(children_cpu() + time.process_time() * 1000 - before)
+        print(f"finding {len(found)} nested files among 50,000 {case}, CPU: {statistics.median(times):.0f} ms")
+
+    (root / ".gitignore").write_text("src/\n")
+    report("ignored")
+    (root / ".gitignore").unlink()
+    report("untracked")
+    subprocess.run(["git", "add", "."], cwd=root, check=True)
+    report("tracked")
 
 
 def match(base):
@@ -79,9 +103,9 @@ if __name__ == "__main__":
         (base / "project").mkdir()
         (base / "script.yaml").write_text(json.dumps(["Done."]))
         install(base / "full")
-        install(base / "crowded/.stretto")
         for name in [name for name in os.environ if name.startswith(("STRETTO_", "ANTHROPIC_", "OPENAI_"))]:
             del os.environ[name]
         os.environ |= {"HOME": str(base / "home"), "STRETTO_HOME": str(base / "full")}
         start(base)
         match(base)
+        nested(base)

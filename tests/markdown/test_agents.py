@@ -22,7 +22,9 @@ def test_a_shared_stem_names_neither(scratch):
         scratch.project().catalog.agent("lead")
 
 
-@pytest.mark.parametrize("head", ["tools: Read, Grep", "tools: Read Grep", "tools: [Read, Grep]", "allowed_tools:\n- Read\n- Grep"])
+@pytest.mark.parametrize(
+    "head", ["tools: Read, Grep", "tools: Read Grep", "tools: [Read, Grep]", "allowed_tools:\n- Read\n- Grep"]
+)
 def test_ways_to_list_tools(scratch, head):
     assert agent(scratch, head).tools == ("Read", "Grep")
 

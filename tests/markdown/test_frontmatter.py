@@ -102,7 +102,12 @@ def test_order_layout_and_line_endings_change_nothing(load):
         chosen = {next(iter(keys)): (head, keys) for head, keys in chance.sample(MENDED[:10] + MENDED[14:18], 4)}
         lines = [head for head, _ in chosen.values()] + chance.sample(["description: a: b", "x: [", "# c", ""], 2)
         chance.shuffle(lines)
-        text = chance.choice(["", "\ufeff", "\n", "<!-- Generated -->\n"]) + "--- \n" + "\n".join(lines) + "\n---\t\nA\n---\nB\n"
+        text = (
+            chance.choice(["", "\ufeff", "\n", "<!-- Generated -->\n"])
+            + "--- \n"
+            + "\n".join(lines)
+            + "\n---\t\nA\n---\nB\n"
+        )
         found = load(text.replace("\n", chance.choice(["\n", "\r\n", "\r"])))
         assert (found.keys, found.body) == ({key: keys[key] for key, (_, keys) in chosen.items()}, "A\n---\nB"), text
 

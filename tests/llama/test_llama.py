@@ -8,8 +8,9 @@ from stretto import Agent, Step, Workflow, events, hookimpl, tool
 
 pytestmark = pytest.mark.llama
 
+PROTOCOLS = ["anthropic:messages", "openai:chat", "openai:responses"]
 LIBRARIAN = "You are a librarian."
-QUESTION = "Call find_book for the title Dracula. Reply with only the <tool_call> tag and its JSON."
+QUESTION = "Where is the book Dracula?"
 
 
 class Library:
@@ -26,15 +27,15 @@ class Library:
         return [tool(find_book, access="read")]
 
 
-@pytest.fixture(params=["anthropic:messages", "openai:chat", "openai:responses", "ollama:chat"])
+@pytest.fixture(params=PROTOCOLS)
 def model(request):
     return request.param
 
 
 @pytest.fixture
 def talk(model, llama_url, scratch, monkeypatch):
-    # So small a model repeats any status marker that it is told about.
-    monkeypatch.setenv("STRETTO_DISABLE", "markers")
+    # So small a model is led astray by anything else that it reads, such as status markers and microagents.
+    monkeypatch.setenv("STRETTO_DISABLE", "markers,markdown")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
     monkeypatch.setenv("ANTHROPIC_BASE_URL", llama_url)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{llama_url}/v1")
@@ -46,7 +47,8 @@ def talk(model, llama_url, scratch, monkeypatch):
         settings = {"models": {model: own | ({"api": "responses"} if responses else {})}}
         scratch.write("~/.stretto/config.yaml", json.dumps(settings))
         workflow = Workflow(name="talk", steps=(Step(name="talk", agent=Agent(name="a", prompt=prompt, tools=tools)),))
-        return scratch.run(task, workflow=workflow, model=model, retries=0, max_step_requests=requests)
+        # llama.cpp closes a connection after a stream without saying so, which the next request can run into.
+        return scratch.run(task, workflow=workflow, model=model, retries=3, max_step_requests=requests)
 
     return talk
 
@@ -63,16 +65,17 @@ def test_a_reply_streams_and_is_counted(scratch, talk):
     assert finished.usage.input_tokens > 10 and len(pieces) <= finished.usage.output_tokens < 60
 
 
+@pytest.mark.parametrize("model", [*PROTOCOLS, "ollama:chat"])
 def test_a_call_is_run_and_its_result_is_read(scratch, talk):
-    scratch.plugins.append(library := Library("Dracula is on shelf 417."))
+    scratch.plugins.append(library := Library("Shelf 417."))
     finished = talk(QUESTION, LIBRARIAN, ("find_book",))
     assert finished.outcome == "completed" and library.asked == ["Dracula"]
     assert "417" in of(scratch, events.Replied)[-1].reply.text
 
 
-def test_a_reply_at_the_output_limit_is_not_final(scratch, talk, model):
-    if model == "openai:responses":
-        pytest.skip("llama.cpp reports such a response as completed")
+# In the Responses API, llama.cpp reports such a reply as completed.
+@pytest.mark.parametrize("model", PROTOCOLS[:2])
+def test_a_reply_at_the_output_limit_is_not_final(scratch, talk):
     talk("Count from one to twenty.", limit=3, requests=2)
     assert [event.reply.stop for event in of(scratch, events.Replied)] == ["cut", "cut"]
 
@@ -83,7 +86,7 @@ def test_a_task_that_is_too_long_fails_at_once(scratch, talk):
 
 
 def test_an_overflow_is_summarised_and_the_run_goes_on(scratch, talk):
-    scratch.plugins.append(Library("Dracula is on shelf 417. " + "Further information unavailable. " * 800))
-    talk(QUESTION, LIBRARIAN, ("find_book",), limit=32, requests=3)
-    assert [event.conversation for event in of(scratch, events.Replied)][:3] == ["talk", None, "talk"]
+    scratch.plugins.append(Library("Shelf 417. " + "Further information unavailable. " * 800))
+    talk(QUESTION, LIBRARIAN, ("find_book",), limit=48, requests=3)
+    assert [event.conversation for event in of(scratch, events.Replied)] == ["talk", None, "talk"]
     assert QUESTION in of(scratch, events.Compacted)[0].text

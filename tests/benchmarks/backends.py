@@ -19,7 +19,9 @@ READ = Answer(calls=call("Read", file_path="a.txt").calls, usage={"input": 100})
 def spawn(*arguments, **options):
     """When it began, its CPU seconds and its peak megabytes."""
     began = time.monotonic()
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options) as process:
+    with subprocess.Popen(
+        [sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+    ) as process:
         _, status, used = os.wait4(process.pid, 0)
     assert status == 0
     return began, used.ru_utime + used.ru_stime, used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

@@ -78,7 +78,7 @@ def test_the_drawing_shows_the_path_and_leads_to_each_transcript(scratch, page):
     reply = page.locator(".said", has_text="Tidy.")
     assert not reply.is_visible()
     page.locator("a.step", has_text="style").click()
-    assert reply.is_visible()
+    assert reply.is_visible() and not page.get_by_text("No step began").count()
     rows = {(cells[0], cells[1], cells[-1]) for cells in map(str.split, page.locator("tbody tr").all_inner_texts())}
     assert rows == {("reviews/style", "test:model", "$0.50"), ("reviews/deep/look", "test:other", "$0.50")}
 

@@ -3,16 +3,13 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from stretto import Scope, Step, Usage, UsageError, choose_model
+from stretto import Scope, Usage, UsageError
 from stretto_limits.settings import DEFAULT_COST, DEFAULT_TOKENS, LimitSettings
 
 
 def check_prices(scope: Scope) -> None:
     """An unknown price is not zero: a cost limit that was asked for is refused, and the default one is replaced."""
-    project, limits = scope.project, scope.settings.read(LimitSettings)
-    agents = (part.agent for part in project.walk(scope.workflow) if isinstance(part, Step) and part.agent)
-    models = {choose_model(project, agent.model) for agent in agents}
-    unpriced = ", ".join(sorted(name for name in models if not scope.model(name).priced))
+    limits, unpriced = scope.settings.read(LimitSettings), ", ".join(scope.unpriced)
     if unpriced and limits.max_cost is not None:
         raise UsageError(
             f"The price of {unpriced} is unknown, so --max-cost (the setting max_cost) cannot be kept to. "

@@ -84,7 +84,7 @@ def test_a_pipe_blocks_no_tool(scratch):
         call("Write", file_path="p", content=""),
         call("Grep", pattern="x"),
     )
-    assert all("not a regular file" in result.text for result in refused) and searched.text == "No matches."
+    assert all("not a regular file" in result.text for result in refused) and "No files" in searched.text
 
 
 @pytest.mark.parametrize("width", [0, 1000])

@@ -1,19 +1,21 @@
 import os
 import random
+import re
 import shutil
 import time
 
 import pytest
-import regex
 
 from stretto import ToolError
 from stretto_files import FileOps, finding, fingerprint, search
 from stretto_files.folder import Folder
+from stretto_files.patterns import Pattern
 from stretto_files.tree import walk
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(1, 8))]
 RULE_PARTS = r"a,b,x,*,**,*.py,?,[a-c],[!a]*,a*.?,\#1,\[x],y\ ,x  ,[[:upper:]]".split(",")  # noqa: SIM905
-ATOMS = r"\. \( \| \w \b \x61 [ab] [^(] []|] {2} {,1} (?i) (?!a) (a|b) (?:b)".split()  # noqa: SIM905
+ATOMS = r"""\. \( \| \w \W \s \S \d \b \B \A \Z \n \r \x61 \xe9 \p{Lu} \1 [ab] [^(] []|] [[:alpha:]] {2} {,1} {1,2} {e}
+    (?i) (?s) (?!a) (?!\s) (?<![^a]) (?=$) (?<=(a)) (?>\s*) (a|b) (a|) (?:b)""".split()  # noqa: SIM905
 
 
 def grep(root, pattern, path=".", glob="", ignore_case=False, context=0):
@@ -44,27 +46,64 @@ def test_the_files_are_those_that_git_lists(scratch, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_results_are_the_same_with_ripgrep_without_it_and_with_no_shortcut(tmp_path, monkeypatch, seed):
     chance = random.Random(seed)
-    pieces = [*"abAB İıiKk\u212aſsé.(|-{", "ab", "\n", "\r\n", "\t", "\udce9"]
+    pieces = [*"abAB İıiKk\u212aſsé.(|-{", "ab", "\n", "\r\n", "\r", "\t", "\udce9", "\udcf0\udc9f", "٣", "😀"]
+    texts = {}
     for index in range(30):
-        text = chance.choice(["", "", "\ufeff", "\0", "\udcff\udcfe"]) + "".join(chance.choices(pieces, k=40))
-        (tmp_path / f"-{index} \n").write_bytes(text.encode(errors="surrogateescape"))
+        text = chance.choice(["", "", "\ufeff", "\0", "\udcff\udcfe"]) + "".join(
+            chance.choices(pieces, k=chance.choice([2, 8, 30]))
+        )
+        (tmp_path / f"-{index} \n").write_bytes(data := text.encode(errors="surrogateescape"))
+        if b"\0" not in data:
+            texts[f"-{index} \n"] = re.split(r"\r?\n", re.sub(r"\r?\n\Z", "", data.decode("utf-8-sig", "replace")))
     monkeypatch.setattr(search, "FEW_FILES", 0)
-    compared = 0
-    while compared < 120:
+    for _ in range(300):
         pattern = "".join(chance.choices([*"aabbAiksé.^$|*+?() -{}\ufffd", *ATOMS], k=chance.randint(1, 5)))
         ignore_case = chance.random() < 0.4
         try:
-            regex.compile(pattern)
-        except regex.error:
+            line = Pattern(pattern, ignore_case).line
+        except ToolError:
             continue
-        if not search.required_words(pattern, ignore_case):
-            continue
-        compared += 1
+        expected = [
+            f"{name}:{number}:{text}"
+            for name, lines in sorted(texts.items())
+            for number, text in enumerate(lines, 1)
+            if line.search(text)
+        ]
         with_it = grep(tmp_path, pattern, ignore_case=ignore_case)
-        for name, value in (("shutil.which", lambda _: None), ("stretto_files.search.required_words", lambda *_: [])):
-            with monkeypatch.context() as patch:
-                patch.setattr(name, value)
-                assert grep(tmp_path, pattern, ignore_case=ignore_case) == with_it, pattern
+        with monkeypatch.context() as patch:
+            patch.setenv("PATH", "")
+            without = grep(tmp_path, pattern, ignore_case=ignore_case)
+        assert with_it == without == ("\n".join(expected) or "No matches."), pattern
+
+
+@pytest.mark.skipif(not shutil.which("rg"), reason="needs ripgrep")
+@pytest.mark.parametrize("pattern", ["NEEDLE", r"\b(needle|pin)\b", r"^[a-z]{6}\d{,2}$", "needle(?!s)", "(?i)n..dle"])
+def test_ripgrep_spares_reading_the_files_that_cannot_match(scratch, pattern):
+    for index in range(search.FEW_FILES):
+        scratch.write(f"hay/{index}", "hay")
+    scratch.write("a", "needle")
+    (scratch.root / "dangling").symlink_to("nothing")
+    folder = Folder(scratch.root)
+    assert [name for name, _ in search.Search(folder, pattern, True).files(folder.files(".", links=False))] == ["a"]
+
+
+@pytest.mark.parametrize("pattern", ["failed: {e}", "interface{}", "f{i}", "x{1<e<3}"])
+def test_braces_that_hold_no_count_are_text(scratch, pattern):
+    scratch.write("a", f"something else\n{pattern}\nfailed: x")
+    assert grep(scratch.root, pattern) == f"a:2:{pattern}"
+
+
+def test_a_pattern_that_is_slow_only_across_lines_still_works(scratch, monkeypatch):
+    monkeypatch.setattr(search, "BLOCK_SECONDS", 0.01)
+    scratch.write("a", "aa\n" * 5000 + "!\nab")
+    assert grep(scratch.root, r"^(a|aa|\s)+[bc]") == "a:5002:ab"
+
+
+def test_grep_says_when_it_had_nothing_to_search_and_skips_no_file_that_is_named(scratch):
+    scratch.write(".envrc", "use " + "a" * 160)
+    scratch.write("a.py", "use")
+    assert grep(scratch.root, "use", glob="*.pyx").startswith("No files match")
+    assert grep(scratch.root, "a{40}" * 4, ".envrc").startswith(".envrc:1:use")
 
 
 def test_grep_shows_lines_with_their_context(scratch):

@@ -10,7 +10,7 @@ from itertools import chain, islice, repeat, takewhile
 
 from stretto import ToolError, ToolResult
 from stretto_files.folder import Folder
-from stretto_files.lines import excerpt, open_text, split
+from stretto_files.lines import decode, excerpt, open_text
 
 MAX_BYTES = 10_000_000
 MAX_DIFF_LINES = 2000
@@ -106,7 +106,7 @@ def _replaced(data: bytes, starts: list[int], length: int, new: bytes) -> Iterat
 
 def _nearest(folder: Folder, data: bytes, old: bytes) -> str:
     """The lines most like the text that was not found."""
-    lines, wanted = ([line.strip()[:200] for line in split(text)] for text in (data, old))
+    lines, wanted = ([line.strip()[:200] for line in decode(text).split("\n")] for text in (data, old))
     probe = max(wanted, key=len)
     close = [probe] if probe in lines else difflib.get_close_matches(probe, set(lines[:50_000]), n=1, cutoff=0.4)
     if not close:
@@ -118,13 +118,13 @@ def _nearest(folder: Folder, data: bytes, old: bytes) -> str:
 
 
 def _quote(folder: Folder, data: bytes, numbers: list[int]) -> str:
-    lines = split(data)
+    lines = decode(data).split("\n")
     return "\n".join(f"{number}|{excerpt(folder, lines[number - 1], 500)}" for number in dict.fromkeys(numbers))
 
 
 def _diff(name: str, before: bytes, after: bytes) -> str:
     """Comparing is quadratic at worst, so the lines that both start or end with are set aside first."""
-    old, new = (split(data) if data else [] for data in (before, after))
+    old, new = (decode(data).split("\n") if data else [] for data in (before, after))
     head = _shared(old, new)
     tail = _shared(old[head:][::-1], new[head:][::-1])
     head, tail = max(0, head - 3), max(0, tail - 3)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import BinaryIO
 
 import bracex
@@ -11,35 +11,40 @@ from stretto import RESULT_LIMIT, ToolError
 from stretto_files.folder import Folder
 from stretto_files.globs import translate
 from stretto_files.lines import excerpt, fit, open_text, pick
-from stretto_files.search import Search
+from stretto_files.search import WIDTH, Search
 
-WIDTH = 500
+NO_FILES = "No files match. Ignored folders are searched only when given as the path."
 MAX_CONTEXT = 100
 
 
 def glob(folder: Folder, pattern: str, path: str) -> str:
-    names = list(_matching(folder, pattern, path))
+    names = list(_matching(folder, pattern, path, links=True))
     rows, more = fit(names)
     if more:
         rows.append(f"[{len(names) - len(rows):,} more files left out. Narrow the pattern or the path.]")
-    return "\n".join(rows) or "No files match. Ignored folders are searched only when given as the path."
+    return "\n".join(rows) or NO_FILES
 
 
 def grep(folder: Folder, pattern: str, path: str, glob: str, ignore_case: bool, context: int) -> str:
     if not 0 <= context <= MAX_CONTEXT:
         raise ToolError(f"context must be between 0 and {MAX_CONTEXT}.")
     search, start = Search(folder, pattern, ignore_case), folder.locate(path)
-    if not (folder.root / start).is_dir():
-        # A file that was asked for by name is not skipped in silence.
-        open_text(folder, start).close()
-    files = search.files(_matching(folder, glob or "*", path))
-    rows, more = fit(row for name, stream in files for row in _rows(folder, search, name, stream, context))
+    if (folder.root / start).is_dir():
+        names = _matching(folder, glob or "*", path, links=False)
+        if (first := next(names, None)) is None:
+            return NO_FILES
+        files = search.files(chain([first], names))
+        rows, more = fit(row for name, stream in files for row in _rows(folder, search, name, stream, context))
+    else:
+        # A file that was asked for by name is never skipped in silence.
+        with open_text(folder, start) as stream:
+            rows, more = fit(_rows(folder, search, start, stream, context))
     if more:
         rows.append("[Later matches left out. Narrow the pattern, the path or the glob.]")
     return "\n".join(rows).removeprefix("--\n") or "No matches."
 
 
-def _matching(folder: Folder, pattern: str, path: str) -> Iterator[str]:
+def _matching(folder: Folder, pattern: str, path: str, links: bool) -> Iterator[str]:
     """The files under a path that fit a pattern or, if it starts with `!`, that do not."""
     start, wanted = folder.locate(path), pattern.removeprefix("!")
     base = "" if start == "." else f"{start}/"
@@ -56,13 +61,15 @@ def _matching(folder: Folder, pattern: str, path: str) -> Iterator[str]:
     # Web frameworks have folders with names such as [id].
     choices += [choice.replace("[", r"\[") for choice in choices if "[" in choice]
     fits = re.compile("|".join(map(translate, choices))).fullmatch
-    return (name for name in folder.files(start) if bool(fits(name.removeprefix(base))) != pattern.startswith("!"))
+    return (
+        name for name in folder.files(start, links) if bool(fits(name.removeprefix(base))) != pattern.startswith("!")
+    )
 
 
 def _rows(folder: Folder, search: Search, name: str, stream: BinaryIO, context: int) -> Iterator[str]:
     # No result has room for more hits than this.
     hits = islice(search.hits(stream), RESULT_LIMIT // 4)
-    rows = {number: f"{name}:{number}:{excerpt(folder, line, WIDTH, column)}" for number, line, column in hits}
+    rows = {number: f"{name}:{number}:{line}" for number, line in hits}
     if not (rows and context):
         yield from rows.values()
         return

@@ -42,8 +42,8 @@ class Folder:
             raise ToolError(f"{path} belongs to git, and cannot be written.")
         return name
 
-    def files(self, name: str) -> Iterator[str]:
-        """What a search of this file or folder covers."""
+    def files(self, name: str, links: bool = True) -> Iterator[str]:
+        """What a search of this file or folder covers. One of contents wants no `links`, as ripgrep follows them."""
         start, home = self.root / name, Path.home().resolve()
         if not start.exists():
             raise ToolError(f"{name} does not exist.")
@@ -52,7 +52,7 @@ class Folder:
         closed = [one for one in closed if not self.root.is_relative_to(one)]
         if ".git" in Path(name).parts or any(map(start.is_relative_to, closed)):
             raise ToolError(f"{name} may hold credentials, and is not searched.")
-        return walk(self.root, start, set(map(str, closed))) if start.is_dir() else iter([name])
+        return walk(self.root, start, set(map(str, closed)), links) if start.is_dir() else iter([name])
 
     def open(self, name: str) -> BinaryIO:
         try:

@@ -33,8 +33,10 @@ def blocks(stream: BinaryIO) -> Iterator[tuple[int, bytes]]:
         number, block = number + (block.count(b"\n") if following else 0), following
 
 
-def split(block: bytes) -> list[str]:
-    return block.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n").split("\n")
+def decode(block: bytes) -> str:
+    """With LF between the lines, and nothing after the last."""
+    text = block.decode(errors="replace")
+    return (text.replace("\r\n", "\n") if "\r" in text else text).removesuffix("\n")
 
 
 def count(stream: BinaryIO) -> int:
@@ -49,7 +51,7 @@ def pick(stream: BinaryIO, numbers: Sequence[int]) -> Iterator[tuple[int, str]]:
     done = 0
     for first, block in blocks(stream):
         if wanted := numbers[done : bisect_left(numbers, first + block.count(b"\n", 0, -1) + 1)]:
-            lines, done = split(block), done + len(wanted)
+            lines, done = decode(block).split("\n"), done + len(wanted)
             yield from ((number, lines[number - first]) for number in wanted)
         if done == len(numbers):
             return

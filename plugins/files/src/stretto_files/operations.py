@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from functools import wraps
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple, ParamSpec
+from typing import TYPE_CHECKING, NamedTuple, ParamSpec
 
 from stretto import RESULT_LIMIT, ToolError
 from stretto_files.folder import Folder
-from stretto_files.lines import count, excerpt, fit, numbered, open_text, pick
+from stretto_files.lines import count, fit, numbered, open_text, pick
 
 if TYPE_CHECKING:
     from stretto_files.search import Search
@@ -83,17 +83,16 @@ class FileOps:
     def search_dir(self, search_term: str, dir_path: str | None = "./") -> str:
         """Finds literal text in the files under a folder."""
         search, place, files = self._search(search_term), os.fspath(dir_path or "./"), set()
-        shown = self._files(place)
 
-        def rows() -> Iterator[str]:
-            for name, stream in search.files(shown):
-                for number, line in self._hits(search, stream):
+        def rows(start: str) -> Iterator[str]:
+            for name, stream in search.files(self._folder.files(start, links=False)):
+                for number, line in search.hits(stream):
                     files.add(name)
                     if len(files) > MAX_FILES:
                         return
-                    yield f"{shown[name]} (Line {number}): {line}"
+                    yield f"{_shown(name, start, place)} (Line {number}): {line.strip()}"
 
-        report = _report(rows(), search_term, place)
+        report = _report(rows(self._start(place)), search_term, place)
         return _too_many(search_term, place) if len(files) > MAX_FILES else report
 
     @_reporting
@@ -101,14 +100,15 @@ class FileOps:
         """Finds literal text in a file, by default the open one."""
         place = os.fspath(file_path or self._folder.root / self._open().name)
         with open_text(self._folder, self._folder.locate(place)) as stream:
-            hits = self._hits(self._search(search_term), stream)
-            return _report((f"Line {number}: {line}" for number, line in hits), search_term, place)
+            hits = self._search(search_term).hits(stream)
+            return _report((f"Line {number}: {line.strip()}" for number, line in hits), search_term, place)
 
     @_reporting
     def find_file(self, file_name: str, dir_path: str | None = "./") -> str:
         """Finds the files under a folder whose names contain some text."""
         place = os.fspath(dir_path or "./")
-        paths = self._files(place).values()
+        start = self._start(place)
+        paths = (_shown(name, start, place) for name in self._folder.files(start))
         found = (path for path in paths if file_name in (path if "/" in file_name else path.rpartition("/")[2]))
         rows = list(islice(found, MAX_FILES + 1))
         return _too_many(file_name, place) if len(rows) > MAX_FILES else _report(iter(rows), file_name, place)
@@ -137,13 +137,10 @@ class FileOps:
         below = f"({total - last} more lines below)" if last < total else "(this is the end of the file)"
         return "\n".join([f"[File: {self._folder.root / name} ({total} lines total)]", above, *rows, below])
 
-    def _files(self, place: str) -> dict[str, str]:
-        """Each file's name, and its path as the caller would write it."""
-        start = self._folder.locate(place)
-        if not (self._folder.root / start).is_dir():
+    def _start(self, place: str) -> str:
+        if not (self._folder.root / (start := self._folder.locate(place))).is_dir():
             raise ToolError(f"{place} is not a folder.")
-        prefix, skip = os.path.join(place, ""), 0 if start == "." else len(start) + 1
-        return {name: prefix + name[skip:] for name in self._folder.files(start)}
+        return start
 
     def _search(self, term: str) -> "Search":
         from stretto_files.search import Search
@@ -152,8 +149,10 @@ class FileOps:
             raise ToolError("search_term is empty.")
         return Search(self._folder, re.escape(term))
 
-    def _hits(self, search: "Search", stream: BinaryIO) -> Iterator[tuple[int, str]]:
-        return ((number, excerpt(self._folder, line, 500, at).strip()) for number, line, at in search.hits(stream))
+
+def _shown(name: str, start: str, place: str) -> str:
+    """A file's path as the caller would write it."""
+    return f"{place.removesuffix('/')}/{name.removeprefix(f'{start}/')}"
 
 
 def _report(found: Iterator[str], term: str, place: str) -> str:

@@ -45,7 +45,7 @@ Layers = tuple[tuple[str, Rules], ...]
 _parse = lru_cache(maxsize=512)(Rules)
 
 
-def walk(root: Path, start: Path, skipped: Container[str] = ()) -> Iterator[str]:
+def walk(root: Path, start: Path, skipped: Container[str] = (), links: bool = True) -> Iterator[str]:
     """The files and links below `start`, relative to `root`: a folder's own in order, then its subfolders'.
 
     `skipped` holds names and absolute paths. Whoever starts in an ignored folder wants to see all of it.
@@ -73,7 +73,7 @@ def walk(root: Path, start: Path, skipped: Container[str] = ()) -> Iterator[str]
                 continue
             if is_folder:
                 inner.append((f"{folder}{name}/", layers))
-            elif entry.is_symlink() or entry.is_file():
+            elif entry.is_file(follow_symlinks=False) or (links and entry.is_symlink()):
                 yield folder + name
         pending += reversed(inner)
 

@@ -70,6 +70,7 @@ def test_text_that_a_legacy_encoding_cannot_hold_is_refused(scratch):
         edit("a", "old", "né"), call("Read", file_path="a"), write("a", "caf\ufffd new")
     )
     assert edited.is_error and written.is_error and not read.is_error and file.read_bytes() == b"caf\xe9 old"
+    assert "stands for bytes that are not UTF-8" in scratch.use(edit("a", "caf\ufffd old", "new"))[0].text
 
 
 def test_the_diff_is_a_patch_for_the_change(scratch):

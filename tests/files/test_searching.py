@@ -14,7 +14,7 @@ from stretto_files.tree import walk
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(1, 8))]
 RULE_PARTS = r"a,b,x,*,**,*.py,?,[a-c],[!a]*,a*.?,\#1,\[x],y\ ,x  ,[[:upper:]]".split(",")  # noqa: SIM905
-ATOMS = r"""\. \( \| \w \W \s \S \d \b \B \A \Z \n \r \x61 \xe9 \p{Lu} \1 [ab] [^(] []|] [[:alpha:]] {2} {,1} {1,2} {e}
+ATOMS = r"""\. \( \| \w \W \s \S \d \b \B \A \Z \r \x61 \xe9 \p{Lu} \1 [ab] [^(] []|] [[:alpha:]] {2} {,1} {1,2} {e}
     (?i) (?s) (?!a) (?!\s) (?<![^a]) (?=$) (?<=(a)) (?>\s*) (a|b) (a|) (?:b)""".split()  # noqa: SIM905
 
 
@@ -122,7 +122,8 @@ def test_a_match_deep_in_a_long_line_is_shown(scratch):
 
 
 @pytest.mark.parametrize(
-    ("pattern", "problem"), [("(a|aa)+$", "too long"), ("(a{9999}){9999}", "too large"), ("f(", "Bad regular")]
+    ("pattern", "problem"),
+    [("(a|aa)+$", "too long"), ("(a{9999}){9999}", "too large"), ("f(", "Bad regular"), (r"a\nb", "line break")],
 )
 def test_a_bad_pattern_is_an_error_and_never_a_hang(scratch, monkeypatch, pattern, problem):
     monkeypatch.setattr(search, "LINE_SECONDS", 0.05)
@@ -138,6 +139,8 @@ def test_a_bad_pattern_is_an_error_and_never_a_hang(scratch, monkeypatch, patter
         ("./*.py", ".", "a.py"),
         ("src/*.py", ".", "src/b.py"),
         ("src/**/*.{py,js}", ".", "src/b.py src/deep/c.py src/deep/d.js"),
+        ("*.{js}", ".", "src/deep/d.js"),
+        ("{./*.py,app/}", ".", "a.py app/[id]/page.tsx"),
         ("deep/*.js", "src", "src/deep/d.js"),
         ("*/*.py", "src", "src/deep/c.py"),
         ("src/*.py", "src", "src/b.py"),

@@ -85,6 +85,10 @@ def test_a_page_comes_as_markdown(scratch, serve):
     assert fetch(scratch, site, "old")[0].text.strip() == f"# Café\n\n[Next](http://{site.host}/b)"
 
 
+def test_a_page_that_is_all_script_says_so(scratch, serve):
+    assert "JavaScript" in fetch(scratch, serve(a=page(b"<div id=app></div><script>go()</script>")), "a")[0].text
+
+
 def test_a_long_page_is_read_in_parts(scratch, serve):
     site = serve(a=page(b"a" * 30_000 + b"<b>rest", "text/plain; charset=nonsense"))
     assert fetch(scratch, site, "a")[0].text.endswith("a\n[7 more characters. For more, use offset=30000.]")
@@ -133,7 +137,8 @@ def test_failures_say_what_went_wrong(scratch, serve):
     site = serve(pdf=page(b"%PDF", "application/pdf"), loop=(302, {"Location": "/loop"}, b""))
     results = fetch(scratch, site, "pdf", "loop", "missing")
     results += scratch.use(*(call("WebFetch", url=url) for url in ("file:///a", "", "http://[::g]", "http://a:b")))
-    expected = ["binary file", "redirects more than", "404", "http://", "no host", "failed", "failed"]
+    results += fetch(scratch, serve(a=(302, {"Location": "http://127.0.0.1:99999/"}, b"")), "a")
+    expected = ["binary file", "redirects more than", "404", "http://", "no host", "failed", "failed", "65535"]
     for result, text in zip(results, expected, strict=True):
         assert result.is_error and text in result.text
 

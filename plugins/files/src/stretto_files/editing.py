@@ -3,10 +3,11 @@
 import difflib
 import os
 import re
-from bisect import bisect_left
 from codecs import BOM_UTF8
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
+from functools import partial
 from itertools import chain, islice, repeat, takewhile
+from operator import add, eq
 
 from stretto import ToolError, ToolResult
 from stretto_files.folder import Folder
@@ -15,6 +16,8 @@ from stretto_files.lines import decode, excerpt, open_text
 MAX_BYTES = 10_000_000
 MAX_DIFF_LINES = 2000
 ENDING = re.compile(rb"\r?\n")
+# Never the second half of a CRLF alone.
+ANY_ENDING = rb"(?:\r\n|(?<!\r)\n)"
 
 
 def edit(folder: Folder, path: str, old_text: str, new_text: str, everywhere: bool) -> ToolResult:
@@ -29,22 +32,18 @@ def edit(folder: Folder, path: str, old_text: str, new_text: str, everywhere: bo
         raise ToolError(f"{name} is over the limit of 10 MB for Edit. Change it with a command.")
     if before and not old:
         raise ToolError("old_string is empty. Give the text to replace, or use Write for a whole file.")
-    plain = before.replace(b"\r\n", b"\n")
-    # Overlapping matches are ambiguous too, though only separate ones can all be replaced.
-    found = _occurrences(plain, old, step=len(old) if everywhere and old else 1)
-    if not (starts := list(found if everywhere else islice(found, 10))):
-        raise ToolError(f"old_string is not in {name}; nothing changed.{_nearest(folder, plain, old)}")
-    numbers = [plain.count(b"\n", 0, start) + 1 for start in starts[:10]]
+    wanted = re.compile(ANY_ENDING.join(map(re.escape, old.split(b"\n"))))
+    if not (starts := list(islice(_starts(wanted, before), 10))):
+        raise ToolError(f"old_string is not in {name}; nothing changed. {_nearest(folder, before, old)}")
+    numbers = [before.count(b"\n", 0, start) + 1 for start in starts]
     if len(starts) > 1 and not everywhere:
-        advice = "Include more of the text around it, or set replace_all"
-        raise ToolError(
-            f"old_string is in {name} more than once; nothing changed. {advice}.\n{_quote(folder, plain, numbers)}"
-        )
+        advice = f"Include more of the text around it, or set replace_all.\n{_quote(folder, before, numbers)}"
+        raise ToolError(f"old_string is in {name} more than once; nothing changed. {advice}")
     if not set(new_text) <= set(old_text) | set(map(chr, range(128))) and not _is_utf8(before):
         raise ToolError(f"{name} is not UTF-8, so only ASCII can be added to it. Use escapes, or convert the file.")
-    after = b"".join(_replaced(before, starts, len(old), new))
+    after, count = wanted.subn(partial(_replacement, new.split(b"\n"), b"\r\n" in before), before)
     folder.replace(name, after)
-    place = f"at line {numbers[0]}" if len(starts) == 1 else f"in {len(starts)} places"
+    place = f"at line {numbers[0]}" if count == 1 else f"in {count} places"
     return ToolResult(f"Edited {name} {place}.", paths=(name,), diff=_diff(name, before, after))
 
 
@@ -79,45 +78,40 @@ def _is_utf8(data: bytes) -> bool:
     return data.decode(errors="ignore").encode() == data
 
 
-def _occurrences(data: bytes, part: bytes, step: int) -> Iterator[int]:
-    start = data.find(part)
-    while start >= 0:
-        yield start
-        start = data.find(part, start + step)
+def _starts(wanted: re.Pattern[bytes], data: bytes) -> Iterator[int]:
+    """Overlapping matches count, as they are ambiguous too."""
+    start = -1
+    while start < len(data) and (match := wanted.search(data, start + 1)):
+        yield (start := match.start())
 
 
-def _replaced(data: bytes, starts: list[int], length: int, new: bytes) -> Iterator[bytes]:
-    """The pieces of the result. `starts` and `length` count each CRLF as one byte."""
-    returns = [offset - index for index, offset in enumerate(_occurrences(data, b"\r\n", 2))]
-    (first, *others), done = new.split(b"\n"), 0
-    last_break, line_break = data.rfind(b"\n"), -1
-    for position in starts:
-        start, end = (offset + bisect_left(returns, offset) for offset in (position, position + length))
-        if line_break < min(start, last_break):
-            line_break = data.find(b"\n", min(start, last_break))
-        # Text within one line has no endings to hand on, so it takes that line's.
-        own = b"\r\n" if line_break > 0 and data[line_break - 1] == ord("\r") else b"\n"
-        endings = ENDING.findall(data, start, end) or [own]
-        yield data[done:start] + first
-        yield from (ending + line for ending, line in zip(chain(endings, repeat(endings[-1])), others, strict=False))
-        done = end
-    yield data[done:]
+def _replacement(lines: list[bytes], has_crlf: bool, match: re.Match[bytes]) -> bytes:
+    """The new lines, with the endings of those that they replace."""
+    if len(lines) == 1 or not has_crlf:
+        return b"\n".join(lines)
+    data = match.string
+    # Text within one line has no endings to hand on, so it takes that line's, or else the file's last.
+    end = data.find(b"\n", match.end()) + 1 or data.rfind(b"\n") + 1
+    endings = ENDING.findall(match[0]) or [b"\r\n" if data.endswith(b"\r\n", 0, end) else b"\n"]
+    return lines[0] + b"".join(map(add, chain(endings, repeat(endings[-1])), lines[1:]))
 
 
 def _nearest(folder: Folder, data: bytes, old: bytes) -> str:
     """The lines most like the text that was not found."""
+    if "\ufffd".encode() in old and not _is_utf8(data):
+        return "\ufffd stands for bytes that are not UTF-8. Edit the text on either side of them."
     lines, wanted = ([line.strip()[:200] for line in decode(text).split("\n")] for text in (data, old))
     probe = max(wanted, key=len)
     close = [probe] if probe in lines else difflib.get_close_matches(probe, set(lines[:50_000]), n=1, cutoff=0.4)
     if not close:
-        return " Nothing in it is similar: read it again."
+        return "Nothing in it is similar: read it again."
     first = lines.index(close[0]) + 1 - wanted.index(probe)
     numbers = range(max(1, first - 1), min(len(lines), first + min(len(wanted), 40)) + 1)
     advice = "Copy it exactly, with its indentation and without line numbers"
-    return f" {advice}. The nearest:\n{_quote(folder, data, list(numbers))}"
+    return f"{advice}. The nearest:\n{_quote(folder, data, numbers)}"
 
 
-def _quote(folder: Folder, data: bytes, numbers: list[int]) -> str:
+def _quote(folder: Folder, data: bytes, numbers: Iterable[int]) -> str:
     lines = decode(data).split("\n")
     return "\n".join(f"{number}|{excerpt(folder, lines[number - 1], 500)}" for number in dict.fromkeys(numbers))
 
@@ -138,4 +132,4 @@ def _diff(name: str, before: bytes, after: bytes) -> str:
 
 
 def _shared(old: list[str], new: list[str]) -> int:
-    return sum(takewhile(bool, map(str.__eq__, old, new)))
+    return sum(takewhile(bool, map(eq, old, new)))

@@ -53,11 +53,13 @@ def _matching(folder: Folder, pattern: str, path: str, links: bool) -> Iterator[
     elif wanted.startswith(base):
         # Models also write a pattern from the root, whatever path they give.
         base = ""
-    wanted = re.sub(r"^\./", "/", wanted) + "**" * wanted.endswith("/")
+    # To a shell, and to bracex, braces around one choice are text.
+    wanted = re.sub(r"(?<=\*\.)\{(\w+)\}", r"\1", wanted)
     try:
         choices = bracex.expand(wanted, keep_escapes=True, limit=200)
     except bracex.ExpansionLimitException:
         raise ToolError("The pattern's braces have too many combinations. Use fewer.") from None
+    choices = [re.sub(r"^\./", "/", choice) + "**" * choice.endswith("/") for choice in choices]
     # Web frameworks have folders with names such as [id].
     choices += [choice.replace("[", r"\[") for choice in choices if "[" in choice]
     fits = re.compile("|".join(map(translate, choices))).fullmatch

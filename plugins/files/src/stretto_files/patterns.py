@@ -27,14 +27,16 @@ class Pattern:
         self._flags = regex.IGNORECASE if ignore_case or text.startswith("(?i)") else 0
         # The engine would take the braces of `error: {e}` as leave to match with errors.
         tokens = [(r"\{" if atom == "{" else atom, repeat) for atom, repeat in TOKEN.findall(text.removeprefix("(?i)"))]
-        # It also unrolls counted repeats when it compiles them.
+        if any(atom in ("\n", "\\\n", r"\n") for atom, _ in tokens):
+            raise ToolError("Each line is searched by itself, so a line break matches nothing. Search for one line.")
+        # The engine unrolls counted repeats when it compiles them.
         counts = [(atom, int(count[1]) or 1) for atom, repeat in tokens if (count := re.match(r"\{(\d+)", repeat))]
         nested = math.prod(count for atom, count in counts if atom == ")")
         if nested * sum((count for atom, count in counts if atom != ")"), 1) > MAX_REPEATS:
             raise ToolError("The pattern's repeat counts are too large. Use + or * instead.")
         try:
             self.line = regex.compile("".join(map("".join, tokens)), self._flags)
-        except (regex.error, RecursionError) as error:
+        except (regex.error, RecursionError, ValueError) as error:
             advice = r"Put \ before any of ()[]{}.*+?|^$ to match it"
             raise ToolError(f"Bad regular expression: {error}. {advice}.") from None
         self.block = self.for_ripgrep = None
@@ -58,4 +60,4 @@ class Pattern:
 
 def _unusual(atom: str, repeat: str) -> bool:
     """Flags and rarer groups, references and rarer escapes, and possessive repeats: each depends on its context."""
-    return bool((atom == "(" and repeat) or re.fullmatch(r"\\[^\WbBdDsSwWtnr]", atom)) or "+" in repeat[1:]
+    return bool((atom == "(" and repeat) or re.fullmatch(r"\\[^\WbBdDsSwWtr]", atom)) or "+" in repeat[1:]

@@ -52,8 +52,8 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         self._pools: defaultdict[str, httpx2.AsyncHTTPTransport] = defaultdict(httpx2.AsyncHTTPTransport)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if request.url.scheme not in ("http", "https") or not request.url.host:
-            raise ToolError("Only addresses that start with http:// or https:// and a host can be fetched.")
+        if request.url.scheme not in ("http", "https") or not request.url.host or (request.url.port or 0) > 65535:
+            raise ToolError("An address needs http:// or https://, a host, and no port above 65535.")
         *others, last = addresses = resolve(request.url.raw_host.decode())
         check(request.url, addresses, self._allowed)
         for address in others:

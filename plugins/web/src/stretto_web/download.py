@@ -19,8 +19,8 @@ def download(url: str, transport: httpx2.AsyncBaseTransport | None = None) -> tu
         return asyncio.run(asyncio.wait_for(_follow(url, transport), SECONDS))
     except (TimeoutError, httpx2.TimeoutException):
         raise ToolError("The server took too long to answer.") from None
-    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
-        raise ToolError(f"The request failed: {error or type(error).__name__}") from None
+    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError, LookupError) as error:
+        raise ToolError(f"The request failed: {str(error) or type(error).__name__}") from None
 
 
 async def _follow(url: str, transport: httpx2.AsyncBaseTransport | None) -> tuple[httpx2.Response, str]:

@@ -15,6 +15,8 @@ def fetch(scope: Scope, url: str, offset: int) -> str:
         raise ToolError(f"The address holds a binary file ({kind or 'of no stated type'}), which cannot be shown.")
     # Secrets are masked before the cut, which could leave half of one.
     text = scope.filter(markdown(text, str(response.url)) if "html" in kind else text)
+    if not text.strip():
+        return "The page has no text. It may need JavaScript, which is not run."
     if not 0 <= offset <= len(text):
         raise ToolError(f"offset must be between 0 and {len(text)}, the page's length in characters.")
     end = offset + RESULT_LIMIT

@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import bracex
 
@@ -23,74 +25,74 @@ def fire(scope: Scope, cue: Cue, microagents: Sequence[Microagent]) -> Iterator[
     conversation = scope.state.conversations.get(scope.conversation_id)
     for touched in cue.paths:
         path = os.path.relpath(scope.workspace / touched, scope.workspace)
-        for rule in scope.root.resource(Rules).matching(path):
-            if conversation and (rule.microagent.name, rule.microagent.source) in conversation.active:
+        content = cache(partial(_content, scope.workspace / path))
+        for rule in scope.root.resource(_rules):
+            one = rule.microagent
+            if rule.failed or (conversation and (one.name, one.source) in conversation.active):
                 continue
-            if not rule.contains:
-                yield Activation.of(rule.microagent, f"path {path}")
-            elif rule.found_in(scope, scope.workspace / path):
-                yield Activation.of(rule.microagent, f"content of {path}")
-
-
-class Rules:
-    def __init__(self, scope: Scope) -> None:
-        watched = (one for one in scope.state.start.microagents if one.keys.keys() & {"paths", "globs", "contains"})
-        rules = []
-        for microagent in watched:
             try:
-                rules.append(Rule(microagent))
-            except bracex.ExpansionLimitException:
-                scope.notice(f"{microagent.source}: its braces expand to more than 1,000 globs.", "warning")
-        self.matching = cache(lambda path: [rule for rule in rules if rule.matches(f"/{path}")])
+                if rule.matches(f"/{path}", content):
+                    yield Activation.of(one, f"content of {path}" if rule.keys.contains else f"path {path}")
+            except (TimeoutError, ValueError, bracex.ExpansionLimitException) as error:
+                rule.failed = True
+                scope.notice(f"{one.source}: its pattern failed on {path}, and is given up: {error}.", "warning")
+
+
+def _rules(scope: Scope) -> "list[Rule]":
+    return [Rule(one) for one in scope.state.start.microagents if one.keys.keys() & {"paths", "globs", "contains"}]
+
+
+def _content(file: Path) -> str:
+    with suppress(OSError):
+        if file.is_file():
+            with file.open(encoding="utf-8-sig", errors="replace") as stream:
+                return stream.read(SEARCHED_CHARACTERS)
+    return ""
 
 
 class Rule:
     def __init__(self, microagent: Microagent) -> None:
-        keys = microagent.read(TriggerKeys)
-        self.microagent, self.contains, self.failed = microagent, keys.contains, False
-        globs = [one.strip().strip("\"'") for listed in keys.paths + keys.globs for one in GLOB.findall(listed)]
-        self.wanted = _rooted(one for one in globs if one and one[0] != "!") or [Glob("/**")]
-        self.unwanted = _rooted(one[1:] for one in globs if one.startswith("!"))
+        self.microagent, self.keys, self.failed = microagent, microagent.read(TriggerKeys), False
 
-    def matches(self, path: str) -> bool:
-        return any(one.matches(path) for one in self.wanted) and not any(one.matches(path) for one in self.unwanted)
+    def matches(self, path: str, content: Callable[[], str]) -> bool:
+        matching = [glob for glob in self.globs if glob.matches(path)]
+        if not matching or any(glob.negated for glob in matching):
+            return False
+        return not self.keys.contains or self.contains.search(content(), timeout=SEARCH_SECONDS) is not None
 
-    def found_in(self, scope: Scope, file: Path) -> bool:
+    @cached_property
+    def globs(self) -> "list[Glob]":
+        written = (one.strip("\"' \t") for listed in self.keys.paths + self.keys.globs for one in GLOB.findall(listed))
+        globs = [Glob(expanded) for one in written if one for expanded in bracex.iexpand(one, keep_escapes=True)]
+        return globs if any(not glob.negated for glob in globs) else [*globs, Glob("/**")]
+
+    @cached_property
+    def contains(self) -> Any:
         # Unlike `re`, this can give up on a pattern that would never finish.
         import regex
 
         try:
-            if self.failed or not self.contains or not file.is_file():
-                return False
-            with file.open(encoding="utf-8-sig", errors="replace") as stream:
-                text = stream.read(SEARCHED_CHARACTERS)
-            return regex.search(self.contains, text, regex.MULTILINE, timeout=SEARCH_SECONDS) is not None
-        except (TimeoutError, regex.error) as error:
-            self.failed = True
-            scope.notice(f"{self.microagent.source}: `contains` failed on {file.name}: {error}.", "warning")
-        except OSError:
-            pass
-        return False
+            return regex.compile(self.keys.contains or "", regex.MULTILINE)
+        except regex.error as error:
+            raise ValueError(error) from None
 
 
 class Glob:
-    def __init__(self, pattern: str) -> None:
-        self.pattern, self.literal = pattern, max(WILDCARD.split(pattern), key=len)
+    """As in `.gitignore`, one without a slash matches at any depth, and one that ends in a slash is a folder."""
+
+    def __init__(self, written: str) -> None:
+        self.negated, glob = written.startswith("!"), written.removeprefix("!")
+        start, end = "/" if "/" in glob.rstrip("/") else "/**/", "**" if glob.endswith("/") else ""
+        rooted = start + glob.removeprefix("./").lstrip("/") + end
+        self.pattern = ROUTE.sub(lambda folder: folder[0].replace("[", "[[]"), rooted)
+        self.literal = max(WILDCARD.split(self.pattern), key=len)
 
     def matches(self, path: str) -> bool:
         # Compiling is slow, and most globs can be ruled out without it.
-        if self.literal not in path:
-            return False
+        return self.literal in path and self.compiled(path)
+
+    @cached_property
+    def compiled(self) -> Callable[[str], bool]:
         from wcmatch import glob
 
-        return glob.globmatch(path, self.pattern, flags=glob.GLOBSTAR | glob.DOTGLOB)
-
-
-def _rooted(globs: Iterable[str]) -> list[Glob]:
-    """As in `.gitignore`, a glob without a slash matches at any depth, and one that ends in a slash is a folder."""
-    rooted = []
-    for one in (expanded for written in globs for expanded in bracex.iexpand(written, keep_escapes=True)):
-        start = "/" if "/" in one.rstrip("/") else "/**/"
-        pattern = start + one.removeprefix("./").lstrip("/") + ("**" if one.endswith("/") else "")
-        rooted.append(Glob(ROUTE.sub(lambda folder: folder[0].replace("[", "[[]"), pattern)))
-    return rooted
+        return glob.compile(self.pattern, flags=glob.GLOBSTAR | glob.DOTGLOB).match

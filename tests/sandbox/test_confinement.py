@@ -84,16 +84,20 @@ def test_the_user_can_open_more_paths(scratch, mechanism):
 def test_the_checkout_is_readable_from_a_worktree_but_for_its_secrets(scratch, mechanism):
     scratch.write(".gitignore", ".venv\n")
     scratch.commit()
-    secrets = [scratch.write(name, KEY) for name in (".env", "api/.env.local", "deploy/server.pem", "id_ed25519")]
-    plain = [scratch.write(name, "plain\n") for name in (".venv/lib/a.py", ".env.example", "deploy/ca.pem")]
+    scratch.write(".git/info/exclude", "prod.env")
+    names = ".env", "api/.env.local", "prod.env", "deploy/server.pem", "id_ed25519", "account.json"
+    secrets = [scratch.write(name, KEY) for name in names]
+    names = ".venv/lib/a.py", ".env.example", "sample.env", "deploy/ca.pem", "package.json", "../library/a.py"
+    plain = [scratch.write(name, "plain\n") for name in names]
     where, read, _ = outputs(scratch, "pwd", shout(*secrets, *plain), f"touch {scratch.root}/new")
     assert Path(where.strip()).is_relative_to(scratch.home / ".stretto")
-    assert read == "PLAIN\n" * 3 and not (scratch.root / "new").exists()
+    assert read == "PLAIN\n" * 6 and not (scratch.root / "new").exists()
 
 
 @pytest.mark.parametrize("edit", [True, False])
 def test_git_can_be_read_without_its_tokens(scratch, mechanism, edit):
     scratch.write("a.txt", "old\n")
+    scratch.write("large.lock", "line\n" * 400_000)
     scratch.commit()
     included = scratch.write("~/included", "[http]\n\textraHeader = Authorization: private-text\n")
     scratch.write("~/.gitconfig", "[github]\n\ttoken = private-text\n[user]\n\tname = Kept\n")

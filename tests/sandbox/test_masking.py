@@ -1,3 +1,4 @@
+import json
 import random
 import string
 
@@ -48,9 +49,10 @@ def test_secrets_from_the_environment_settings_and_checkout_are_masked(scratch, 
     ]
     scratch.write("api/.env", b"\xef\xbb\xbf" + "\r\n".join(lines).encode())
     scratch.write("server.key", f"-----BEGIN PRIVATE KEY-----\n{PEM_LINE}\n-----END PRIVATE KEY-----\n")
+    scratch.write("account.json", json.dumps({"key": f"-----BEGIN PRIVATE KEY-----\n{PEM_LINE[::-1]}\n"}))
     secrets = [KEY, "from-settings-1", "with space 1", "quoted#2-value", "bare-value-3", lines[3][7:], "in-a-url-5"]
-    assert shown(",".join([*secrets, PEM_LINE, "from-settings-2"]), sandbox=sandbox) == [
-        f"{MASK}," * 8 + "from-settings-2"
+    assert shown(",".join([*secrets, PEM_LINE, PEM_LINE[::-1], "from-settings-2"]), sandbox=sandbox) == [
+        f"{MASK}," * 9 + "from-settings-2"
     ]
 
 

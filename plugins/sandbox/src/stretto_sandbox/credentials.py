@@ -34,12 +34,11 @@ IN_SYSTEM = ["/etc/stretto", "/etc/shadow", "/etc/gshadow", "/etc/ssl/private"]
 
 DEPENDENCIES = {".git", "node_modules", "site-packages", ".venv", "venv", ".tox", ".nox", "__pycache__"}
 MOST_FOLDERS = 50_000
-LARGEST = 1_000_000
-CANDIDATE = re.compile(
-    r"(?P<always>\.env(?!.*(example|sample|template|dist)$).*|\.netrc|\.pypirc|\.git-credentials|.*\.(p12|pfx))"
-    r"|\.npmrc|id_(rsa|dsa|ecdsa|ed25519)\w*|.*\.(pem|key|ppk|p8)"
+SECRET_FILE = re.compile(
+    r"(?!.*(example|sample|template|dist)(\.env)?$)(\.env.*|.*\.(env|p12|pfx|jks)|\.netrc|\.pypirc|\.git-credentials)"
 )
-SECRET_CONTENT = re.compile(r"PRIVATE KEY|Private-Lines|^[^#;\n]*(_auth\w*|_password) *= *[^$\s]", re.MULTILINE)
+KEY_FILE = re.compile(r"\.npmrc|id_(rsa|dsa|ecdsa|ed25519)\w*|.*\.(pem|key|ppk|p8|json)")
+KEY = re.compile(r"PRIVATE KEY( BLOCK)?-----|Private-Lines|^[\w./:@-]*(_auth\w{,9}|_password) *= *[^$\s]", re.MULTILINE)
 
 
 def config_home() -> Path:
@@ -71,21 +70,28 @@ def mirrors() -> Iterator[tuple[str, str]]:
             yield path, URL_PASSWORD.sub(r"\1", text)
 
 
-def text_of(path: str | Path) -> str:
+def text_of(path: str | Path, size: int = 1_000_000) -> str:
     """The start of a regular file, or nothing."""
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return ""
     with open(path, encoding="utf-8-sig", errors="replace") as file:
-        return file.read(LARGEST)
+        return file.read(size)
 
 
 def in_checkout(scope: Scope) -> dict[Path, bool]:
     """The checkout's `.env` files and private keys, each with whether git tracks it."""
     root = scope.project.root
-    found = [os.path.relpath(path, root) for path in _search(scope)]
-    tracked = _tracked(root, found) if found and (root / ".git").exists() else set()
+    found = list(_search(scope))
+    tracked = _tracked(root) if found and (root / ".git").exists() else set()
     # A key that is committed is a test's fixture.
-    return {root / path: path in tracked for path in found if path not in tracked or "/.env" in f"/{path}"}
+    found = [path for path in found if path not in tracked or os.path.basename(path).startswith(".env")]
+    return {Path(path): path in tracked for path in found if _is_secret(path)}
+
+
+def _is_secret(path: str) -> bool:
+    if SECRET_FILE.fullmatch(os.path.basename(path)):
+        return os.path.isfile(path)
+    return KEY.search(text_of(path, 16_000)) is not None
 
 
 def _search(scope: Scope) -> Iterator[str]:
@@ -101,17 +107,15 @@ def _search(scope: Scope) -> Iterator[str]:
             if entry.is_dir(follow_symlinks=False):
                 if entry.name not in DEPENDENCIES and entry.path != home:
                     folders.append(entry.path)
-            elif (match := CANDIDATE.fullmatch(entry.name)) and (
-                os.path.isfile(entry) if match["always"] else SECRET_CONTENT.search(text_of(entry.path))
-            ):
+            elif SECRET_FILE.fullmatch(entry.name) or KEY_FILE.fullmatch(entry.name):
                 yield entry.path
     scope.notice(f"Only the project's first {MOST_FOLDERS:,} folders were searched for secrets to hide.", "warning")
 
 
-def _tracked(root: Path, paths: list[str]) -> set[str]:
-    command = ["git", "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", "--", *paths]
+def _tracked(root: Path) -> set[str]:
+    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z"]
     try:
         listed = subprocess.run(command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
     except (OSError, subprocess.TimeoutExpired):
         return set()
-    return set(os.fsdecode(listed.stdout).split("\0"))
+    return {os.path.join(root, name) for name in os.fsdecode(listed.stdout).split("\0")}

@@ -36,13 +36,15 @@ class Landlock(Mechanism):
 
     def shortcomings(self, plan: Plan) -> list[str]:
         limits = ["change the mode and times of your files outside the workspace"]
-        limits += [f"read and change {path}" for path in _unprotected(plan.rules)]
+        if paths := _unprotected(plan.rules):
+            more = f" and {len(paths) - 5} more" if paths[5:] else ""
+            limits.append(f"read and change {', '.join(map(str, paths[:5]))}{more}")
         limits += ["signal your other processes"] if self._version < restrict.SCOPES_SINCE else []
         losses = ["write to /tmp (they have $TMPDIR)"]
         losses += ["use Unix sockets of their own"] if self._version < restrict.SOCKETS_SINCE else []
         losses += [] if plan.network or self._can_unshare else ["use loopback"]
         return [
-            f"Landlock confines commands, so they can {', '.join(limits)}; and they cannot {' or '.join(losses)}. "
+            f"Landlock confines commands, so they can {'; '.join(limits)}; and they cannot {' or '.join(losses)}. "
             "Install bubblewrap to cure this."
         ]
 

@@ -59,4 +59,4 @@ def _in_file(text: str) -> Iterator[str]:
         yield from [value] if RANDOM.search(value) else _named(value, name)
     yield from re.findall(r"\bpassword[ \t]++([^\s=]\S*)", text)
     if "PRIVATE KEY" in text:
-        yield from re.findall(r"^[A-Za-z\d+/=]{16,}$", text, re.MULTILINE)
+        yield from re.findall(r"^[A-Za-z\d+/=]{16,}$", text.replace("\\n", "\n"), re.MULTILINE)

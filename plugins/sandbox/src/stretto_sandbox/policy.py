@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from pathlib import Path
 
@@ -76,7 +76,9 @@ class Policy:
         """The rules as of now, with `more`. Only those that make a difference are kept, parents first."""
         rules = self.rules | dict(more)
         added = self._scope.recall("environment", {})
-        needed = [Path.home(), self.repository, real("/etc/resolv.conf"), Path(__file__).parent, *keeper_files()]
+        # These may be in a shared folder, such as /tmp or /run/media. A project can depend on the folders beside it.
+        needed = [Path.home(), self.repository, self._scope.project.root.parent, real("/etc/resolv.conf")]
+        needed += [real(sys.prefix), Path(__file__).parent, *keeper_files()]
         for path in sorted({*needed, *_installed(os.environ), *_installed(added)}):
             if path not in rules and access(rules, path) is Access.SHARED and access(rules, real(path)):
                 rules[path] = Access.READ
@@ -89,7 +91,7 @@ class Policy:
 
 
 def _installed(environment: Mapping[str, str]) -> Iterator[Path]:
-    entries: Iterable[str] = (one for name in SEARCH_PATHS for one in environment.get(name, "").split(os.pathsep))
+    entries = (one for name in SEARCH_PATHS for one in environment.get(name, "").split(os.pathsep))
     for path in (Path(os.path.normpath(entry)) for entry in entries if os.path.isabs(entry)):
         # Programs need the libraries beside their folder.
         yield from (path, path.parent) if path.name == "bin" else (path,)

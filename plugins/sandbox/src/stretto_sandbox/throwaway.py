@@ -8,7 +8,8 @@ from pathlib import Path
 from stretto_sandbox.credentials import DEPENDENCIES
 from stretto_sandbox.policy import Access, Rules
 
-LARGEST_COPIED = 1_000_000
+# Git takes a link for a change, so this is above the size of nearly every file that it tracks.
+LARGEST_COPIED = 20_000_000
 
 
 def copy(source: Path, target: Path, rules: Rules) -> None:

@@ -47,7 +47,7 @@ def test_it_goes_back_three_times_then_pauses_and_resuming_tries_again(scratch):
     finished = scratch.run(flow=LOOP, checks=[HAS_OK])
     assert finished.outcome == "paused" and "missing-42" in finished.reason
     assert len(scratch.model.requests) == 4 and finished.details["checks"] == [{"command": HAS_OK, "passed": False}]
-    scratch.model.script(write("ok.txt"), DONE, APPROVE)
+    scratch.model.script(DONE, DONE, write("ok.txt"), DONE, APPROVE)
     assert scratch.resume().outcome == "completed"
 
 
@@ -92,6 +92,13 @@ def test_a_step_that_gives_up_is_not_checked(scratch, status, target):
         """
     )
     assert len(scratch.model.requests) == 1 and times_run(scratch) == 0
+
+
+def test_a_step_can_name_statuses_that_skip_its_checks_but_not_the_last_ones(scratch):
+    scratch.model.script("[CODER:STUCK]")
+    step = "{name: a, agent: coder, skip_checks_on: stuck, transitions: {condition: stuck, next_step: COMPLETE}}"
+    finished = scratch.run(flow=f"steps: [{step}]", checks=["false"])
+    assert finished.outcome == "paused" and "cannot complete" in finished.reason and len(scratch.model.requests) == 1
 
 
 def test_a_missing_marker_is_asked_for_before_any_check_runs(scratch):
@@ -160,6 +167,8 @@ def test_a_project_can_add_checks_but_not_remove_the_users(scratch):
         scratch.model.script(APPROVE)
         finished = scratch.run(agent="architect")
         assert finished.outcome == "paused" and [one["command"] for one in finished.details["checks"]] == commands
+    scratch.model.script(APPROVE)
+    assert len(scratch.run(agent="architect", checks=[":"]).details["checks"]) == 3
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from attrs import evolve
 from stretto import ABORT, FollowUp, Paused, Scope, Step, StepResult, clip, paragraphs, prompt, structure
 from stretto_checks import configuration, junit
 from stretto_checks.keys import PASSES, Check, CheckKeys, CheckSettings, merged
-from stretto_checks.results import Observed, Result, judge, listing, observe
+from stretto_checks.results import Observed, Result, judge, listing, lost_tests, observe
 from stretto_files import fingerprint
 from stretto_markers import same
 
@@ -88,7 +88,8 @@ class Gates:
     def _failures(self, scope: Scope, result: StepResult) -> dict[Check, Result]:
         """Of the checks that are due now that the step has ended this way."""
         statuses = [one.status for one in (result, *result.children) if one.status]
-        gave_up = any(same(status, word) for status in statuses for word in ("blocked", "rejected"))
+        unchecked = ("blocked", "rejected", *scope.step.read(CheckKeys).skip_checks_on)
+        gave_up = any(same(status, word) for status in statuses for word in unchecked)
         if not (due := self._due(scope)) or gave_up or scope.route(result) == ABORT:
             return {}
         return {check: found for check in due if not (found := self._run(scope, check)).passed}
@@ -101,12 +102,9 @@ class Gates:
         # An agent that keeps the same tests out after being told means to, and then only a person can decide.
         insists = attempts and all(found.lost == earlier.get(found.command) for found in failures.values())
         if _only_lost(failures) and (insists or attempts >= ATTEMPTS or self._asking(scope)):
-            answer = self._ask(scope, failures)
-            return (
-                FollowUp("person", prompt(__file__, "refused", found=_found(failures), answer=answer))
-                if answer
-                else None
-            )
+            if (answer := self._ask(scope, failures)) is None:
+                return None
+            return FollowUp("person", prompt(__file__, "refused", found=_found(failures), answer=answer))
         if attempts >= ATTEMPTS:
             heading = f"Step '{scope.step.name}' was sent back {ATTEMPTS} times, and its checks still fail."
             raise Paused(paragraphs(heading, _found(failures)))
@@ -154,8 +152,7 @@ class Gates:
             answered = scope.recall("lost tests answered", 0)
             # The answer is to the tests that were named, even if others have gone since.
             named = scope.once(key := f"lost tests {answered}", lost.copy)
-            tests = listing("Tests that ran at the start no longer do", [f"{a} ({b})" for a, b in named.items()])
-            answer = scope.ask(paragraphs(tests, "Answer `accept` to go on without them, or say what to do."), key)
+            answer = scope.ask(f"{lost_tests(named)}\n\nAnswer `accept` to go on without them, or say what to do.", key)
             if accepts := YES.match(answer):
                 self.root.record("accepted", sorted({*self.root.recall("accepted", ()), *named}))
             scope.record("lost tests answered", answered + 1)
@@ -176,9 +173,9 @@ class Gates:
         )
 
     def finish(self) -> dict[str, Any]:
-        root, everything = self.root, self.everything
-        if root.state.executions and not self._latest(everything):
-            advice = "" if everything else " Name one with --check, or under `checks` in .stretto/config.yaml."
+        root = self.root
+        if root.state.executions and not self._latest(self.everything):
+            advice = "" if self.everything else " Name one with --check, or under `checks` in .stretto/config.yaml."
             root.notice(f"No check ran, so Stretto has not verified this work.{advice}")
         before, paths = root.recall("test configuration"), root.recall("changed files", ())
         if before and (changed := configuration.changed(root.workspace, before, paths)):

@@ -48,6 +48,7 @@ class CheckKeys:
     defer_checks: bool = field(
         default=False, metadata={"help": "Leave the run's own checks to later steps, as when writing a failing test."}
     )
+    skip_checks_on: tuple[str, ...] = field(default=(), metadata={"help": "More statuses that end the step unchecked."})
 
 
 @frozen

@@ -63,8 +63,12 @@ class Result:
         return f"`{self.command}` {'passed' if self.passed else 'failed'} ({self.summary})"
 
     def describe(self, limit: int) -> str:
-        lost = listing("These tests ran at the start, and no longer do", [f"{a} ({b})" for a, b in self.lost.items()])
-        return paragraphs(f"The check {self.line}.", lost, clip(self.output, limit).strip() if self.failed else "")
+        output = clip(self.output, limit).strip() if self.failed else ""
+        return paragraphs(f"The check {self.line}.", lost_tests(self.lost), output)
+
+
+def lost_tests(lost: dict[str, str]) -> str:
+    return listing("These tests ran at the start, and no longer do", [f"{one} ({fate})" for one, fate in lost.items()])
 
 
 def listing(heading: str, names: Sequence[str]) -> str:
@@ -79,19 +83,15 @@ def judge(scope: Scope, check: Check, before: Observed | None, accepted: Contain
     old = [name for name in failing if name in failed_before]
     # A pipe, or a hook in the test suite, can turn failures into a clean exit.
     failed = now.exit_code != 0 or bool(failing and not NEGATED.search(check.run))
-    excused = bool(check.allow_existing_failures and before and old == failing != [] and now.exit_code is not None)
-    if excused and before and now.exit_code == before.exit_code:
+    as_before = before is not None and now.exit_code is not None and now.exit_code == before.exit_code
+    if check.allow_existing_failures and as_before and failing and old == failing:
         failed = False
     facts = [f"timed out after {check.timeout_seconds:g} s" if now.exit_code is None else f"exit code {now.exit_code}"]
     facts += [f"{count:,} {verdict}" for verdict, count in sorted(Counter(now.tests.values()).items())]
-    if old:
-        facts.append(
-            f"failing before the run too: {', '.join(old[:5])}" + f" and {len(old) - 5:,} more" * (len(old) > 5)
-        )
+    more = f" and {len(old) - 5:,} more" if len(old) > 5 else ""
+    facts += [f"failing before the run too: {', '.join(old[:5])}{more}"] if old else []
     new = listing("New failures", [name for name in failing if name not in failed_before]) if earlier else ""
     # A suite that broke down has not lost its tests: its output says what to mend.
     broken = failed and (not now.tests or "unloadable" in map(now.tests.get, set(failing) - failed_before))
-    lost = (
-        {} if broken else {name: fate for name, fate in junit.lost(earlier, now.tests).items() if name not in accepted}
-    )
+    lost = {name: fate for name, fate in junit.lost(earlier, now.tests).items() if not broken and name not in accepted}
     return Result(scope.filter(check.run), scope.path, failed, "; ".join(facts), lost, paragraphs(new, output))

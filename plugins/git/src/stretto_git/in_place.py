@@ -46,31 +46,31 @@ class InPlace(Work):
         self.set_up("in place")
 
     def _follow(self, root: Path) -> None:
-        if self.origin and not (self.origin.base and self.store.exists()):
-            raise GitError("there is no snapshot of the files that it started from.")
         if not self.origin:
-            if not self.in_git and not _small(root):
-                raise GitError(f"{root} is not a git repository, and is too large to copy.")
-            shutil.rmtree(self.store, ignore_errors=True)
-            self.store.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self.store / "objects/info").mkdir(parents=True)
+            self._make_store(root)
+        elif not (self.origin.base and self.store.exists()):
+            raise GitError("there is no snapshot of the files that it started from.")
         (self.store / "index.lock").unlink(missing_ok=True)
-        if self.in_git:
-            checkout = Repository.find(root)
-            repository = checkout.using(self.store / "index", GIT_OBJECT_DIRECTORY=str(self.store / "objects"))
-            if not self.origin:
-                (self.store / "objects/info/alternates").write_bytes(os.fsencode(checkout.common / "objects"))
-                copy_index(checkout, self.store / "index")
-        else:
-            repository = Repository(root, self.store, self.store)
-            if not self.origin:
-                git(self.store, "init", "--quiet", "--bare", "--template=")
+        repository = Repository.find(root) if self.in_git else Repository(root, self.store, self.store)
+        repository = repository.using(self.store / "index", GIT_OBJECT_DIRECTORY=str(self.store / "objects"))
         files = Files(repository.configure(), own_folders(root, self.scope.project.home))
         if not self.origin:
-            head = repository.resolve("HEAD")[0] if self.in_git else None
-            self.origin = Origin(None, files.snapshot(self.scope.check_cancelled), head)
+            self.origin = Origin(None, files.snapshot(self.scope.check_cancelled), repository.resolve("HEAD")[0])
             self.scope.record("origin", self.origin)
         self.files = files
+
+    def _make_store(self, root: Path) -> None:
+        if not self.in_git and not _small(root):
+            raise GitError(f"{root} is not a git repository, and is too large to copy.")
+        shutil.rmtree(self.store, ignore_errors=True)
+        self.store.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (self.store / "objects/info").mkdir(parents=True)
+        if self.in_git:
+            checkout = Repository.find(root)
+            (self.store / "objects/info/alternates").write_bytes(os.fsencode(checkout.common / "objects"))
+            copy_index(checkout, self.store / "index")
+        else:
+            git(self.store, "init", "--quiet", "--bare", "--template=")
 
     def changes(self) -> list[Change]:
         if not self.files or not self.origin:

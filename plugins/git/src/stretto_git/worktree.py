@@ -12,7 +12,7 @@ from attrs import frozen
 from stretto import Project
 from stretto_git.commits import commit_files
 from stretto_git.diffs import Change
-from stretto_git.processes import Check
+from stretto_git.processes import Check, run
 from stretto_git.repository import GitError, Repository, fields
 from stretto_git.snapshots import REPORTS, Files, pattern
 from stretto_git.work import Origin
@@ -36,19 +36,15 @@ def remove_folder(folder: Path) -> None:
     """Even where a tool has made parts of it read-only, as Go does."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
-        folder.chmod(0o700)
-        for parent, names, _ in os.walk(folder):
-            for inner in (Path(parent, name) for name in names):
-                if not inner.is_symlink():
-                    inner.chmod(0o700)
+        run(["chmod", "-R", "u+rwX", str(folder)], folder.parent)
         shutil.rmtree(folder)
 
 
 class Worktree:
-    def __init__(self, project: Project, checkout: Repository, run: str, origin: Origin) -> None:
+    def __init__(self, project: Project, checkout: Repository, name: str, origin: Origin) -> None:
         self.checkout, self.origin, self.ref = checkout, origin, f"refs/heads/{origin.branch}"
-        self.folder = project.home / "worktrees" / run
-        self.admin = checkout.common / "worktrees" / run
+        self.folder = project.home / "worktrees" / name
+        self.admin = checkout.common / "worktrees" / name
         """Git's own folder for the worktree, which commands cannot write to."""
         self.git = Repository(self.folder, self.admin, checkout.common)
         self.parts: dict[str, tuple[Files, str]] = {}

@@ -14,22 +14,23 @@ from stretto import Project, Run, ToolCall, ToolResult, events
 
 
 def show(label, stream, turns=2000):
-    run = Run.new(Project(), "Go", "quick")
     call, here = ToolCall("1", "Read", {"file_path": "a.py"}), {"path": "implement#1", "conversation": "implement"}
     kinds = {
         "streamed word": [events.Streamed(path="implement#1", text=word) for word in [*["word "] * 15, "\n"]],
+        "line of 100 KB": [events.Streamed(path="implement#1", text="word " * 20_000 + "\n")],
         "tool event": [
             events.ToolStarted(call=call, **here),
             events.ToolFinished(result=ToolResult("x\n" * 1000, call_id="1"), **here),
         ],
     }
     for kind, batch in kinds.items():
+        run = Run.new(Project(), "Go", "quick")
         with redirect_stderr(stream), run.scope:
             listener, began = run.project.plugins.hook.stretto_display(scope=run.scope), time.process_time()
-            for event in batch * turns:
+            for event in (shown := batch * (turns if len(batch) > 1 else 5)):
                 listener(event)
             took = time.process_time() - began
-        print(f"{label}, a {kind}: {took / turns / len(batch) * 1e6:.0f} µs")
+        print(f"{label}, a {kind}: {took / len(shown) * 1e6:.0f} µs")
 
 
 def command(label, *arguments):

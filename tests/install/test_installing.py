@@ -54,7 +54,8 @@ class Environment:
         return sh(self.bin / "stretto", *arguments, cwd=self.folder, code=code)
 
     def names(self, kind):
-        return {row["name"] for row in json.loads(self.stretto("list", kind, "--json"))}
+        rows = subprocess.check_output([self.bin / "stretto", "list", kind, "--json"], cwd=self.folder)
+        return {row["name"] for row in json.loads(rows)}
 
 
 @pytest.fixture(autouse=True)
@@ -105,7 +106,6 @@ def test_the_wheels_and_uninstalling_each_plugin(new, wheels):
     everything = new.names("plugins")
     for name in sorted(everything):
         new.uv("uninstall", f"stretto-{name}")
-        # Each still loads, even one that will need it later.
         assert new.names("plugins") == everything - {name}
         if name not in (*FEW, "cli"):
             assert "completed" in new.stretto("demo").lower(), name

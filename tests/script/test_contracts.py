@@ -1,11 +1,14 @@
 """The standard tools and the script backend keep the contracts, and the contracts catch those that do not."""
 
 import json
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from stretto import Backend, Model, Reply, hookimpl, tool
-from stretto_script.contracts import BackendContract, ToolContract
+from stretto_script.contracts import BackendContract, Talk, ToolContract
 from stretto_script.testing import call
 
 EXAMPLES = [
@@ -36,6 +39,46 @@ class TestStandardTools(ToolContract):
         return [call("open_file", path="a.txt")] if example.name.startswith(("goto", "scroll")) else []
 
 
+class Site(BaseHTTPRequestHandler):
+    """A page, and a SearXNG server."""
+
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b'{"results": [{"title": "Fugue", "url": "/fugue"}]}')
+
+
+class TestWebTools(ToolContract):
+    @pytest.fixture(params=["WebFetch", "WebSearch"])
+    def example(self, request, scratch):
+        with HTTPServer(("127.0.0.1", 0), Site) as server:
+            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+            url = f"http://127.0.0.1:{server.server_port}"
+            scratch.write("~/.stretto/config.yaml", f"searxng_url: {url}\nallow_hosts: [127.0.0.1]")
+            yield call("WebFetch", url=url, offset=1) if request.param == "WebFetch" else call("WebSearch", query="a")
+            server.shutdown()
+
+    def test_empty_and_unusual_values_do_not_crash_it(self, use, example):
+        # An unusual address must not be looked up, so it stays on this server.
+        def use_here(calls):
+            base = example.arguments.get("url")
+            return use([call(one.name, **one.arguments | {"url": f"{base}/{one.arguments['url']}"}) for one in calls])
+
+        super().test_empty_and_unusual_values_do_not_crash_it(use_here if example.name == "WebFetch" else use, example)
+
+
+class TestServersTools(ToolContract):
+    @pytest.fixture
+    def example(self, scratch):
+        server = {"name": "time", "command": sys.executable, "args": ["-m", "mcp_server_time"]}
+        scratch.write(".stretto/microagents/time.md", f"---\nmcp_tools: {json.dumps({'stdio_servers': [server]})}\n---")
+        return call("mcp__time__get_current_time", timezone="UTC")
+
+    @pytest.fixture
+    def listed(self):
+        return "mcp:time"
+
+
 class TestScript(BackendContract):
     @pytest.fixture
     def model(self):
@@ -53,6 +96,13 @@ class TestScript(BackendContract):
             scratch.write("script.yaml", json.dumps(lines, ensure_ascii=False))
 
         return arrange
+
+
+def test_a_script_keeps_its_place_beside_another_model_and_over_a_pause(scratch):
+    scratch.write("~/script.yaml", '["Which? [A:BLOCKED]", Second.]')
+    scratch.model.script("First.")
+    flow = "steps: [{name: a, agent: architect}, {name: b, agent: architect, model: 'script:~/script.yaml'}]"
+    assert scratch.run(flow=flow).outcome == "paused" and scratch.resume("This.").outcome == "completed"
 
 
 class Careless:
@@ -94,4 +144,4 @@ def test_the_tool_contract_catches_a_careless_tool(scratch):
 def test_the_backend_contract_catches_a_careless_backend(scratch, test, problem):
     scratch.plugins.append(Careless())
     with pytest.raises(AssertionError, match=problem):
-        test(BackendContract(), scratch, "mute:any", None)
+        test(BackendContract(), Talk(scratch, "mute:any", None))

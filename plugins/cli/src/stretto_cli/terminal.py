@@ -29,11 +29,12 @@ class Terminal(Screen):
         self.width = self._console.width
 
     def status(self, path: str, text: str | None) -> None:
-        # Replaced whole, because the footer is drawn on another thread.
-        others = {**self._doing, path: (text or "", time.monotonic())}
-        self._doing = {key: value for key, value in others.items() if key != path or text is not None}
+        if text is None:
+            self._doing.pop(path, None)
+            return
+        self._doing[path] = text, time.monotonic()
         with self._lock, suppress(OSError):
-            if not self._live and self._held is None and text is not None and in_foreground(sys.stderr):
+            if not self._live and self._held is None and in_foreground(sys.stderr):
                 # Events from --json pass above the footer only if they are on their way to the terminal anyway.
                 self._live = Live(
                     console=self._console,
@@ -65,6 +66,7 @@ class Terminal(Screen):
     def _footer(self) -> Group:
         now, room = time.monotonic(), max(self.width - 12, 10)
         rows = []
+        # A copy, because this is drawn on another thread.
         for text, since in list(self._doing.values())[:10]:
             line = " ".join(printable(text).split())
             # The start names the step, and the end is the newest of a reply.

@@ -7,38 +7,34 @@ from typing import Any
 
 import pytest
 
-from stretto import (
-    RESULT_LIMIT,
-    Agent,
-    Reply,
-    Request,
-    Scope,
-    Step,
-    Tool,
-    ToolCall,
-    ToolResult,
-    Toolset,
-    Workflow,
-    choose_model,
-    events,
-    hookimpl,
-    tool,
-)
+import stretto
+from stretto import Reply, Request, Scope, Step, Tool, ToolCall, ToolResult, Toolset, Workflow, events, hookimpl
 from stretto_script.testing import Scratch, call
 
 AWKWARD = 'naïve 日本語 🎼 "quoted" back\\slash {braces}\nnext line'
 UNFORESEEN = re.compile(r"^\w+: .*\(.+\.py:\d+\)$", re.DOTALL)
 
-
 Use = Callable[[list[ToolCall]], list[ToolResult]]
 
 
-class _Witness:
-    """A plugin with one tool, `lookup`, which keeps the words it was given and every request of the run."""
+class Talk:
+    """A run with one agent and one tool, `lookup`, and a plugin that keeps what happens in it."""
 
-    def __init__(self) -> None:
+    def __init__(self, scratch: Scratch, model: str, arrange: Any) -> None:
+        self.scratch, self.model, self.arrange = scratch, model, arrange
         self.words: list[str] = []
-        self.requests: list[Request] = []
+
+    def __call__(self, *replies: Reply, task: str = "Say hello.") -> list[Reply]:
+        """Gives the replies as they came from the backend."""
+        if self.arrange:
+            self.arrange(list(replies))
+        elif len(replies) > 1:
+            pytest.skip("needs the fixture `arrange`")
+        self.scratch.plugins.append(self)
+        step = Step(name="talk", agent=stretto.Agent(name="talker", prompt="Be brief.", tools=("lookup",)))
+        finished = self.scratch.run(task, workflow=Workflow(name="talk", steps=(step,)), model=self.model, retries=0)
+        assert finished.outcome == "completed", finished.reason
+        return [event.reply for event in self.scratch.events if isinstance(event, events.Replied)]
 
     @hookimpl
     def stretto_tools(self) -> list[Tool]:
@@ -47,11 +43,12 @@ class _Witness:
             self.words.append(word)
             return AWKWARD
 
-        return [tool(lookup)]
+        return [stretto.tool(lookup)]
 
     @hookimpl(tryfirst=True)
-    def stretto_authorise(self, action: object) -> None:
-        self.requests += [action] if isinstance(action, Request) else []
+    def stretto_authorise(self, scope: Scope, action: object) -> None:
+        if isinstance(action, Request):
+            self.last_request, self.priced = action, scope.model(action.model).priced
 
 
 class BackendContract:
@@ -65,60 +62,38 @@ class BackendContract:
     def arrange(self) -> Any:
         return None
 
-    def _run(
-        self, scratch: Scratch, model: str, arrange: Any, *replies: Reply, task: str = "Say hello."
-    ) -> tuple[_Witness, list[Reply]]:
-        if arrange:
-            arrange(list(replies))
-        elif len(replies) > 1:
-            pytest.skip("needs the fixture `arrange`")
-        scratch.plugins.append(witness := _Witness())
-        step = Step(name="talk", agent=Agent(name="talker", prompt="Be brief.", tools=("lookup",)))
-        finished = scratch.run(task, workflow=Workflow(name="talk", steps=(step,)), model=model, retries=0)
-        assert finished.outcome == "completed", finished.reason
-        return witness, [event.reply for event in scratch.events if isinstance(event, events.Replied)]
+    @pytest.fixture
+    def talk(self, scratch: Scratch, model: str, arrange: Any) -> Talk:
+        return Talk(scratch, model, arrange)
 
-    def test_it_answers_and_streams_what_it_says(self, scratch: Scratch, model: str, arrange: Any) -> None:
-        _, replies = self._run(scratch, model, arrange, Reply(AWKWARD), task=f"Repeat this: {AWKWARD}")
-        streamed = "".join(event.text for event in scratch.events if isinstance(event, events.Streamed))
-        assert replies[-1].text == AWKWARD if arrange else replies[-1].text
-        assert "".join(replies[-1].text.split()) in "".join(streamed.split()), "pass the text to `progress`"
+    def test_it_answers_and_streams_what_it_says(self, talk: Talk) -> None:
+        said = talk(Reply(AWKWARD), task=f"Repeat this: {AWKWARD}")[-1].text
+        streamed = "".join(event.text for event in talk.scratch.events if isinstance(event, events.Streamed))
+        assert said == AWKWARD if talk.arrange else said
+        assert "".join(said.split()) in "".join(streamed.split()), "pass the text to `progress`"
 
-    def test_it_reports_usage_and_an_unknown_price_is_not_zero(
-        self, scratch: Scratch, model: str, arrange: Any
-    ) -> None:
-        priced = []
-
-        class Curious:
-            @hookimpl
-            def stretto_start(self, scope: Scope) -> None:
-                priced.append(scope.model(choose_model(scope.project)).priced)
-
-        scratch.plugins.append(Curious())
-        _, (reply, *_) = self._run(scratch, model, arrange, Reply("Hello."))
-        usage = reply.usage
+    def test_it_reports_usage_and_an_unknown_price_is_not_zero(self, talk: Talk) -> None:
+        usage = talk(Reply("Hello."))[0].usage
         assert usage.requests == 1 and 0 <= usage.cached_tokens <= usage.input_tokens and usage.output_tokens >= 0
-        assert priced == [usage.cost_usd is not None], "cost_usd is None exactly when the model is not priced"
+        assert talk.priced == (usage.cost_usd is not None), "cost_usd is None exactly when the model is not priced"
 
-    def test_its_replies_survive_the_journal(self, scratch: Scratch, model: str, arrange: Any) -> None:
-        self._run(scratch, model, arrange, Reply("Hello."))
-        replied = [event for event in scratch.events if isinstance(event, events.Replied)]
-        assert [events.load_event(json.loads(json.dumps(events.dump_event(one)))) for one in replied] == replied
+    def test_its_replies_survive_the_journal(self, talk: Talk) -> None:
+        for reply in talk(Reply("Hello.")):
+            assert stretto.structure(json.loads(json.dumps(stretto.unstructure(reply))), Reply) == reply
 
-    def test_each_call_arrives_whole_with_an_id_of_its_own(self, scratch: Scratch, model: str, arrange: Any) -> None:
+    def test_each_call_arrives_whole_with_an_id_of_its_own(self, talk: Talk) -> None:
         calls = call("lookup", word=AWKWARD), call("lookup", word="fugue")
-        witness, (first, last) = self._run(scratch, model, arrange, Reply("Looking.", calls), Reply("Found."))
-        assert witness.words == [AWKWARD, "fugue"] and (first.text, last.text) == ("Looking.", "Found.")
+        first, last = talk(Reply("Looking.", calls), Reply("Found."))
+        assert talk.words == [AWKWARD, "fugue"] and (first.text, last.text) == ("Looking.", "Found.")
         assert len({one.id for one in first.calls if one.id}) == 2
 
-    def test_it_goes_on_after_a_failed_call(self, scratch: Scratch, model: str, arrange: Any) -> None:
-        witness, replies = self._run(scratch, model, arrange, Reply(calls=(call("lookup"),)), Reply("Sorry."))
-        result = witness.requests[-1].messages[-1]
-        assert isinstance(result, ToolResult) and result.is_error and replies[-1].text == "Sorry."
+    def test_it_goes_on_after_a_failed_call(self, talk: Talk) -> None:
+        assert talk(Reply(calls=(call("lookup"),)), Reply("Sorry."))[-1].text == "Sorry."
+        result = talk.last_request.messages[-1]
+        assert isinstance(result, ToolResult) and result.is_error
 
-    def test_it_goes_on_after_a_reply_that_was_cut_to_nothing(self, scratch: Scratch, model: str, arrange: Any) -> None:
-        _, replies = self._run(scratch, model, arrange, Reply(stop="cut"), Reply("Shorter."))
-        assert [reply.stop for reply in replies] == ["cut", "end"]
+    def test_it_goes_on_after_a_reply_that_was_cut_to_nothing(self, talk: Talk) -> None:
+        assert [reply.stop for reply in talk(Reply(stop="cut"), Reply("Shorter."))] == ["cut", "end"]
 
 
 class ToolContract:
@@ -167,7 +142,7 @@ class ToolContract:
     def test_the_example_gives_a_result_that_needs_no_cutting(self, use: Use, example: ToolCall) -> None:
         (result,) = use([example])
         assert not result.is_error, result.text
-        assert len(result.text) <= RESULT_LIMIT
+        assert len(result.text) <= stretto.RESULT_LIMIT
 
     def test_it_changes_files_only_if_it_says_that_it_edits(
         self, scratch: Scratch, use: Use, example: ToolCall, offered: Tool

@@ -1,7 +1,9 @@
 """Plays a YAML file of replies."""
 
+import os
 import re
 from collections.abc import Callable
+from itertools import count
 from typing import Any
 
 from attrs import field, frozen
@@ -26,17 +28,20 @@ class Player:
     """Its place in the script comes from the run's state, so a resumed run goes on from the right line."""
 
     def __init__(self, scope: Scope, file: str) -> None:
-        self.scope, self.path = scope, scope.project.folder / file
+        self.scope, self.path = scope, scope.project.folder / os.path.expanduser(file)
         data = parse_yaml(read_text(self.path), str(self.path))
         kind: Any = dict[str, tuple[str | Line, ...]] if isinstance(data, dict) else tuple[str | Line, ...]
         self.script = structure(data, kind, str(self.path))
+        # Other steps' models take no lines from it.
+        own = (usage for (_, model), usage in scope.state.spending.items() if model == f"script:{file}")
+        self.place = count(sum(usage.requests for usage in own))
 
     def complete(self, request: Request, progress: Callable[[str], None]) -> Reply:
         state, step = self.scope.state, request.conversation or ""
         if isinstance(self.script, dict):
             lines, played = self.script.get(step, ()), state.conversations[step].replies if step else 0
         else:
-            lines, played = self.script, state.usage.requests
+            lines, played = self.script, next(self.place)
         if played >= len(lines):
             raise ProviderError(f"{self.path} has no reply left for '{step}'.")
         line = Line(lines[played]) if isinstance(lines[played], str) else lines[played]

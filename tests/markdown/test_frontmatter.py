@@ -85,7 +85,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("\n\n---\ndescription: a: b\n  c\nglobs: *.c\ntriggers: {a: b}\n---\n", "one.md:7: triggers: expected text"),
         ("---\ncontains: (\n---\n", "contains: not a regular expression"),
         ("---\nrequires: {django: new}\n---\n", "'new' is not a range"),
-        ("---\nrequires: [django>=5]\n---\n", "one.md:2: requires: "),
+        ("---\nrequires: [django>=5]\n---\n", "one.md:2: requires: expected a mapping"),
         ("<!-- a\nb -->\n---\ncontains: [a]\n---\n", "one.md:4: contains: expected text"),
         ("---\ninputs: [{about: x}]\n---\n", "each needs a name"),
         pytest.param(f"---\n{BOMB}---\n", "limit of 100,000 nodes", id="bomb"),

@@ -105,6 +105,7 @@ REFUSED = {
     "deep by aliases": (TOWER, "nested deeper than the limit of 100"),
     "wide": ("- a\n" * 100_000, "limit of 100,000 nodes"),
     "wide by aliases": (BOMB, "limit of 100,000 nodes"),
+    "long by aliases": (f"- &a {'a' * 500_000}\n" + "- *a\n" * 10_000, "limit of 100,000 nodes"),
     "circular": ("&a [*a]", "no anchor is named 'a'"),
     "repeated key": ("a: 1\nb: 2\na: 3", "f:3: the key 'a' is already set on line 1"),
     "two documents": ("a: 1\n---\na: 2", "f:2: a second YAML document"),

@@ -106,7 +106,7 @@ def test_two_workers_finish_a_queue_although_one_is_killed(cluster, scratch, ser
 
     def respond(request):
         if place(request) == ("a", "second") and request.turn == 1 and not victims:
-            victims.append(request.headers["x-api-key"].rpartition("-")[2])
+            victims.append(re.search(rf"{KEY}-(\w+)", str(request.headers))[1])
             workers[victims[0]].kill()
         return obey(request)
 

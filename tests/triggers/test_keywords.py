@@ -51,6 +51,13 @@ def test_exactly_the_words_and_phrases_in_a_text_fire(fired):
         assert fired(text, *keywords) == {one for one in keywords if f" {one} " in f" {' '.join(words[:12])} "}
 
 
+def test_a_variables_name_is_no_keyword(scratch):
+    scratch.write(".stretto/microagents/a.md", "---\ntriggers: [task, iteration]\n---\nTEXT-a")
+    scratch.model.script("Done.")
+    scratch.run(flow="steps: [{name: a, agent: architect, instruction: 'Round {iteration}: {task}'}]")
+    assert "TEXT-a" not in told(scratch.model.requests[0])
+
+
 def test_only_a_persons_words_fire_and_the_run_says_why(scratch):
     for name in ("task", "step", "tool", "reply", "body"):
         scratch.write(f".stretto/microagents/{name}.md", f"---\ntriggers: {name}word\n---\nTEXT-{name} bodyword")

@@ -16,7 +16,7 @@ from stretto.knowledge import Knowledge
 from stretto.messages import Reply, Request
 from stretto.models import choose_model
 from stretto.state import with_knowledge
-from stretto.text import encodable, paragraphs, prompt
+from stretto.text import PLACEHOLDER, encodable, paragraphs, prompt
 
 if TYPE_CHECKING:
     from stretto.scope import Scope
@@ -58,7 +58,9 @@ def open_conversation(scope: "Scope") -> None:
         system, always = step.agent.prompt if step.agent else "", scope.root.resource(Knowledge).always
         scope.emit(events.ConversationStarted(conversation=name, system=system, activations=always))
     if scope.conversation.prompted_by != scope.path:
-        written = paragraphs(scope.state.start.task, step.instruction, *scope.state.answers.values())
+        written = paragraphs(
+            scope.state.start.task, PLACEHOLDER.sub(" ", step.instruction), *scope.state.answers.values()
+        )
         _say(scope, instruction(scope), "step", cue=written)
     if scope.conversation.tools is None:
         specs = tuple(tool.spec for tool in scope.resource(open_tools).values())

@@ -103,7 +103,8 @@ class _Builder:
             self.count(event, size, depth + height)
             return value
         self.deepest = 0
-        self.count(event, 1, depth)
+        # A long text counts as many nodes, or aliases could multiply it into gigabytes.
+        self.count(event, 1 + len(getattr(event, "value", "")) // 100, depth)
         if kind == "ScalarEvent":
             value = _scalar(event.value) if event.implicit[0] else event.value
         elif kind == "SequenceStartEvent":

@@ -1,5 +1,6 @@
 """The `stretto` command, and `stretto run`."""
 
+import io
 import sys
 from pkgutil import resolve_name
 from typing import Any, cast
@@ -65,6 +66,8 @@ def root() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(root.main(prog_name="stretto", standalone_mode=False))
     except click.ClickException as error:

@@ -1,8 +1,10 @@
 import json
 import re
+import shlex
 import subprocess
 import sys
 import threading
+import time
 import uuid
 from pathlib import Path
 
@@ -37,6 +39,10 @@ def http():
 
 def running(server):
     return server["args"][-1] in subprocess.check_output(["ps", "axww"], text=True)
+
+
+def eventually(holds):
+    return any(holds() or time.sleep(0.1) for _ in range(600))
 
 
 def microagent(scratch, declared, path=".openhands/microagents/tools.md", **keys):
@@ -134,6 +140,34 @@ def test_a_server_that_dies_gives_error_results(scratch, sample):
     assert all("server failed" in one.text for one in scratch.use(*calls, tools=["mcp:s"], mcp_servers={"s": sample}))
 
 
+def test_text_that_is_not_unicode_stalls_nothing_in_either_direction(scratch, sample):
+    # As a JavaScript server does when it cuts a string in the middle of an emoji.
+    line = (
+        shlex.join([sample["command"], *sample["args"]])
+        + r""" | while read -r line; do
+        printf '%s\n' "${line//unset/\\ud83d}"; done"""
+    )
+    server = {"command": "bash", "args": ["-c", line]}
+    calls = call("mcp__s__variable", name="A\ud800"), call("mcp__s__variable", name="HOME")
+    broken, later = scratch.use(*calls, tools=["mcp:s"], mcp_servers={"s": server})
+    assert "undecodable" in broken.text and later.text[::-1] == str(scratch.home)
+
+
+@pytest.mark.parametrize("options", [[], ["--no-sandbox"]])
+def test_a_server_that_ignores_its_input_does_not_outlive_a_killed_run(scratch, options):
+    server = {"command": "sh", "args": ["-c", "touch started; sleep 600; :", uuid.uuid4().hex]}
+    scratch.write("~/.stretto/config.yaml", json.dumps({"mcp_servers": {"s": server}}))
+    scratch.write("script.yaml", "- Done.")
+    with subprocess.Popen(
+        [sys.executable, "-m", "stretto", "run", "Go", "-a", "coder", "-m", "script:script.yaml", *options]
+    ) as run:
+        try:
+            assert eventually((scratch.root / "started").exists)
+        finally:
+            run.kill()
+    assert eventually(lambda: not running(server))
+
+
 def test_an_interrupt_ends_a_busy_server_and_the_run_can_go_on(scratch, sample):
     scratch.write("~/.stretto/config.yaml", json.dumps({"mcp_servers": {"s": sample}}))
     run = Run.new(scratch.project(), "Wait", workflow("mcp:s"))
@@ -168,6 +202,11 @@ def test_a_repositorys_http_server_is_guarded(scratch, http, monkeypatch, key, k
     assert "private address" in warnings(scratch) and not offered(scratch)
     [result] = scratch.use(call("mcp__s__header", name="x"), tools=["mcp:*"], allow_hosts=["127.0.0.1"])
     assert result.text[::-1] == "${JIRA_TOKEN}"
+
+
+def test_an_http_server_that_refuses_is_reported_with_its_status(scratch, http):
+    scratch.use(tools=["mcp:*"], mcp_servers={"s": {"url": http["mcp"] + "/wrong"}})
+    assert "HTTP status 404" in warnings(scratch)
 
 
 def test_no_http_server_is_reached_when_the_network_is_off(scratch, http):

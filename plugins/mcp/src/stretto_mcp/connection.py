@@ -5,7 +5,6 @@ import logging
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from functools import partial
 from typing import Any
 
 import anyio
@@ -63,7 +62,7 @@ class Connection:
         return self._ready.result()
 
     def caller(self, name: str) -> Callable[[Scope, Mapping[str, Any]], ToolResult]:
-        return lambda scope, arguments: self._portal.call(partial(self._call, name, dict(arguments)))
+        return lambda scope, arguments: self._portal.call(self._call, name, arguments)
 
     async def hold(self, pipes: Transport) -> None:
         """Connects, and stays connected until it is cancelled."""
@@ -85,10 +84,12 @@ class Connection:
             found = found + (page := await self._client.list_tools(cursor=page.next_cursor)).tools
         return [ToolSpec(one.name, one.description or "", one.input_schema) for one in found]
 
-    async def _call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+    async def _call(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
+        # Half of a surrogate pair would end the connection.
+        sendable = json.loads(json.dumps(dict(arguments), ensure_ascii=False).encode(errors="replace"))
         try:
             with anyio.fail_after(self._timeout):
-                return _result(await self._client.call_tool(name, arguments))
+                return _result(await self._client.call_tool(name, sendable))
         except Exception as error:
             raise ToolError(f"The MCP server failed: {self._explain(error)}") from None
 

@@ -2,29 +2,24 @@
 
 import os
 import shlex
-import signal
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 from tempfile import TemporaryFile
 from typing import Any
 
-import anyio
 import httpx2
-from anyio.abc import Process
-from anyio.streams.buffered import BufferedByteReceiveStream
-from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
-from mcp import types
 from mcp.client import Transport
 from mcp.client.sse import sse_client
+from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.message import SessionMessage
 
 from stretto import Command, Launch, Scope
 from stretto_mcp.servers import Server
 from stretto_web import guarded_transport, require_network
 
-MAX_MESSAGE_BYTES = 50_000_000
-GRACE_SECONDS = 0.4
+# Closing its input asks a server to end, but a busy one does not notice, and the SDK waits longer than Ctrl+C may take.
+# So whichever ends first, the input or the server, ends their process group. That holds if Stretto is killed, too.
+SUPERVISED = "{{ command -p cat -u; command -p sleep 0.4; kill -9 0; }} | {{ (exec {server}); kill -9 0; }}"
 LOG_TAIL = 1000
 
 
@@ -36,75 +31,40 @@ def transport(scope: Scope, server: Server, trusted: bool) -> Transport:
     # A command's own variables also reach the program that confines it, which LD_PRELOAD would take over.
     # So a repository's are set inside the sandbox; the user's may be secret, and stay out of the process list.
     inside = [] if trusted else ["env", "--", *(f"{name}={value}" for name, value in server.env.items())]
-    line = shlex.join(["exec", *inside, server.command, *server.args])
+    line = SUPERVISED.format(server=shlex.join([*inside, server.command, *server.args]))
     return _pipes(scope.shell.launch(Command(line, env=server.env if trusted else {})))
 
 
 @asynccontextmanager
 async def _http(server: Server, client: httpx2.AsyncClient) -> AsyncIterator[Any]:
+    statuses: list[str] = []
+
+    async def remember(response: httpx2.Response) -> None:
+        statuses[:] = [f"HTTP status {response.status_code} {response.reason_phrase}"] if response.is_error else []
+
+    client.event_hooks["response"].append(remember)
     if server.transport == "sse":
-        async with sse_client(server.url, httpx_client_factory=lambda *_, **__: client) as streams:
-            yield streams
+        opening = sse_client(server.url, httpx_client_factory=lambda *_, **__: client)
     else:
-        async with (
-            client,
-            streamable_http_client(server.url, http_client=client, keep_open_on_network_error=True) as streams,
-        ):
+        opening = streamable_http_client(server.url, http_client=client, keep_open_on_network_error=True)
+    try:
+        async with aclosing(client), opening as streams:
             yield streams
+    except Exception as error:
+        # The SDK reports a missing token, or a wrong path, only as "an error response".
+        error.add_note("".join(statuses))
+        raise
 
 
 @asynccontextmanager
 async def _pipes(launch: Launch) -> AsyncIterator[Any]:
-    """The SDK's own version gives a busy server over two seconds to end, which is longer than Ctrl+C may take."""
-    received, incoming = anyio.create_memory_object_stream[SessionMessage]()
-    outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
-    with TemporaryFile() as log, received, incoming, outgoing, to_send:
-        process = await anyio.open_process(
-            launch.argv, env=launch.env, cwd=launch.folder, stderr=log, start_new_session=True
-        )
+    program, *arguments = launch.argv
+    parameters = StdioServerParameters(command=program, args=arguments, env=dict(launch.env), cwd=launch.folder)
+    with TemporaryFile("w+") as log:
         try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(_receive, process, received)
-                tasks.start_soon(_send, process, to_send)
-                yield incoming, outgoing
-                tasks.cancel_scope.cancel()
+            async with stdio_client(parameters, log) as streams:
+                yield streams
         except Exception as error:
             tail = os.pread(log.fileno(), LOG_TAIL, max(0, os.fstat(log.fileno()).st_size - LOG_TAIL))
             error.add_note(tail.decode(errors="replace").strip())
             raise
-        finally:
-            with anyio.CancelScope(shield=True):
-                await _end(process)
-
-
-async def _receive(process: Process, received: MemoryObjectSendStream[SessionMessage]) -> None:
-    assert process.stdout
-    lines = BufferedByteReceiveStream(process.stdout)
-    with received, suppress(anyio.IncompleteRead, anyio.DelimiterNotFound, anyio.BrokenResourceError):
-        while True:
-            line = await lines.receive_until(b"\n", MAX_MESSAGE_BYTES)
-            # Many servers print a banner or a log line among their messages.
-            with suppress(ValueError):
-                await received.send(SessionMessage(types.jsonrpc_message_adapter.validate_json(line)))
-
-
-async def _send(process: Process, to_send: MemoryObjectReceiveStream[SessionMessage]) -> None:
-    assert process.stdin
-    with to_send, suppress(OSError, anyio.BrokenResourceError):
-        async for one in to_send:
-            await process.stdin.send(one.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
-
-
-async def _end(process: Process) -> None:
-    """Closing its input asks a server to end. The runner's process answers SIGTERM by ending all that it started."""
-    assert process.stdin
-    with anyio.move_on_after(GRACE_SECONDS), suppress(OSError):
-        await process.stdin.aclose()
-        await process.wait()
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        if process.returncode is None:
-            with anyio.move_on_after(GRACE_SECONDS), suppress(OSError):
-                os.killpg(process.pid, number)
-                await process.wait()
-    with anyio.move_on_after(GRACE_SECONDS):
-        await process.aclose()

@@ -295,6 +295,12 @@ def test_a_caller_routes_on_how_the_workflow_ended(scratch, called, number, stat
     assert "Look closely" in told(request) and "Policy one\n\nPolicy two\n\nPolicy three" in request.system
 
 
+def test_a_return_that_the_caller_has_no_rules_for_is_not_a_success(scratch, called):
+    scratch.model.script("[LOOK:2]")
+    finished = scratch.run(flow="{max_steps: 3, steps: [{name: gate, call: called}]}")
+    assert finished.outcome == "failed" and "need_replan" in finished.reason
+
+
 def test_a_return_with_no_caller_is_not_a_success(scratch, called):
     scratch.model.script("[LOOK:2]")
     assert scratch.run(workflow="called").outcome == "aborted"
@@ -324,6 +330,19 @@ def test_a_command_gate_sees_the_report_and_sends_the_step_back(scratch):
     finished = scratch.run(flow=GATED)
     assert (finished.outcome, finished.usage.requests) == ("completed", 2)
     assert "BE TIDY" in told(scratch.model.requests[0])
+
+
+@pytest.mark.parametrize(("reply", "outcome"), [("[VERIFY:1]", "paused"), ("[VERIFY:2]", "completed")])
+def test_a_rule_can_skip_the_command_gates(scratch, reply, outcome):
+    scratch.model.respond = lambda request: reply
+    flow = """
+        steps:
+          - name: verify
+            quality_gates: [{type: command, command: exit 1}]
+            rules: [{condition: Green, next: fix}, {condition: Red, next: fix, command_gates: skip}]
+          - name: fix
+    """
+    assert scratch.run(flow=flow).outcome == outcome
 
 
 def test_a_command_gate_is_not_dropped_with_the_checks_plugin(scratch, monkeypatch):

@@ -13,6 +13,7 @@ from stretto import Agent, UsageError, fill, paragraphs, prompt, structure, unkn
 from stretto_checks import Check, CheckKeys
 from stretto_takt.dialect import FacetPool, Gate, Report, StepFile, WorkflowFile
 from stretto_takt.library import PATH, Library
+from stretto_takt.rules import Route
 
 RENAMED = {
     "max_steps": "{max_iterations}",
@@ -187,9 +188,11 @@ def reports(step: StepFile, where: str) -> list[Report]:
     return found
 
 
-def checks(step: StepFile) -> CheckKeys:
+def checks(step: StepFile, found: list[Route]) -> CheckKeys:
     def check(gate: Gate) -> Check:
         made = Check(gate.command if gate.cwd == "." else f"cd {shlex.quote(gate.cwd)} || exit\n{gate.command}")
         return evolve(made, timeout_seconds=gate.timeout_ms / 1000) if gate.timeout_ms else made
 
-    return CheckKeys(tuple(check(gate) for gate in step.quality_gates if isinstance(gate, Gate)))
+    commands = tuple(check(gate) for gate in step.quality_gates if isinstance(gate, Gate))
+    skipped = tuple(one.label for one in found if one.rule.command_gates == "skip" and one.label and not one.expression)
+    return CheckKeys(commands, skip_checks_on=skipped if commands else ())

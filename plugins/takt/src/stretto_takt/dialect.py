@@ -218,7 +218,7 @@ class AllSteps:
 
 @frozen(kw_only=True)
 class WorkflowFile:
-    steps: Tables = field(validator=min_len(1))
+    steps: Tables
     name: str = ""
     description: str = ""
     initial_step: str | None = None

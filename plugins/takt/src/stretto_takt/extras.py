@@ -8,7 +8,7 @@ from stretto import Step, structure
 from stretto_takt.dialect import Rule
 from stretto_takt.plugin import KEY
 
-NOT_NEEDED = "Not needed"
+NOT_NEEDED = "Not needed for this work"
 """The label with which a member of a pool stands aside."""
 
 

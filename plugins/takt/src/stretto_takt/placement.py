@@ -50,8 +50,10 @@ def check_step(given: StepFile, found: list[rules.Route], member: bool) -> None:
             raise UsageError(f"{route.source}: a system step has no agent to choose '{route.label}'.")
         if route.rule.requires_user_input and not given.has_agent:
             raise UsageError(f"{route.source}: requires_user_input needs an agent to put the question.")
-        if route.rule.command_gates == "skip" and route.rule.next != "ABORT":
-            raise UsageError(f"{route.source}: command_gates can be skipped only on the way to ABORT.")
+        if route.rule.command_gates == "skip" and route.expression and route.rule.next != "ABORT":
+            raise UsageError(
+                f"{route.source}: command_gates can be skipped only for a plain label, or on the way to ABORT."
+            )
         if member and (route.rule.returns or not route.label or route.expression):
             raise UsageError(f"{route.source}: a member of parallel takes only labels, with no when or return.")
 

@@ -44,6 +44,8 @@ def run_step(scope: Scope) -> Generator[None, StepResult | None, StepResult | No
     result = result or StepResult(step.name, text=scope.previous.text if scope.previous else "")
     if "call" in step.keys and (step.transitions or "statuses" in step.keys):
         result = evolve(result, status=scope.recall("returned", COMPLETE if result.status == "done" else ABORT))
+    elif label := scope.recall("returned"):
+        raise Failed(f"Step '{step.name}' returned '{label}', and has no rules to take it.")
     result = evolve(result, children=tuple(one for one in result.children if one.status != NOT_NEEDED))
     if scope.parent and (label := _matched(scope, result).returns):
         scope.parent.record("returned", label)

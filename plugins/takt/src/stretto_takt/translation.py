@@ -102,6 +102,8 @@ class Translator:
         file = self.file
         with _at(str(self.path)):
             steps = [self.step(data) for data in fragments.bind(file.steps, self.values)]
+            if not steps:
+                raise UsageError("a workflow needs at least one step.")
             steps = self.with_monitors(steps, fragments.bind(file.loop_monitors, self.values))
         workflow = Workflow(
             name=file.name or self.path.stem,
@@ -173,20 +175,20 @@ class Translator:
 
     def with_agent(self, step: Step, given: StepFile, found: list[rules.Route]) -> Step:
         named = given.provider or self.file.workflow_config.provider or self.load.config.values.get("provider")
-        given = self.load.config.applied(given, permissions.provider(named))
+        if not extras(step).monitor:
+            given = self.load.config.applied(given, permissions.provider(named))
         guidance, offer = self.briefing.guidance(given)
         reports, schema = briefing.reports(given, step.source), self.briefing.schema(given)
-        tagged, checks = rules.tags(given.name, found), briefing.checks(given)
+        tagged, checks = rules.tags(given.name, found), briefing.checks(given, found)
         if checks.checks and not any(keys.fields is CheckKeys for keys in self.load.project.plugins.keys):
             raise UsageError("quality_gates has a command, which needs the plugin `checks`.")
         attended_tags = rules.appendices(found, tagged, attended=True)
+        optional = prompt(__file__, "optional", description=given.description) if NOT_NEEDED in tagged else ""
         closing = paragraphs(
             attended_tags and "{takt:attended_tags}",
             rules.appendices(found, tagged, attended=False),
             given.status_rules_prompt,
-            prompt(__file__, "optional", description=given.description, label=NOT_NEEDED)
-            if NOT_NEEDED in tagged
-            else "",
+            optional,
             offer,
             self.briefing.demands(given, reports, schema),
         )

@@ -165,6 +165,7 @@ def _check_responses_api(request):
 def _problem(request):
     try:
         _require(request.headers["content-type"] == "application/json", "the body is not marked as JSON")
+        _require("transfer-encoding" not in request.headers, "the body has both a length and chunks")
         _require(request.body["stream"] is True, "every request must stream")
         json.dumps(request.body, ensure_ascii=False, allow_nan=False).encode()
         _require(all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in request.tools), "a tool's name is bad")

@@ -133,9 +133,9 @@ def test_encoding_once_gives_the_same_body_as_encoding_afresh():
         name = chance.choice("abc")
         new = [Prompt(f"start {number}")]
         if name in conversations and chance.random() < 0.9:
-            results = [ToolResult(f'"{number}\ud800') for _ in range(chance.randrange(3))]
+            results = [ToolResult(f'"{number}\ud800' * 3000) for _ in range(chance.randrange(3))]
             new = [Reply(str(number), (ToolCall("id", "tool"),)), *(results or [Prompt("more")])]
         conversations[name] = [*(conversations[name] if len(new) > 1 else ()), *new]
         request, added = Request("a:b", "", tuple(conversations[name]), (), name), added + len(new)
-        assert json.loads(kept.body(request)) == json.loads(transcripts([]).body(request))
+        assert json.loads(b"".join(kept.body(request))) == json.loads(b"".join(transcripts([]).body(request)))
     assert len(seen) == added

@@ -35,9 +35,15 @@ class Claude:
     def complete(self, request: Request, progress: Callable[[str], None]) -> Reply:
         # `messages.stream` would encode the whole conversation again, and build a model class for every event.
         body = self._transcripts.body(request)
+        sized: anthropic.RequestOptions = {"headers": {"content-length": str(sum(map(len, body)))}}
         try:
             with self._client.post(
-                "/v1/messages", cast_to=object, content=body, stream=True, stream_cls=anthropic.Stream[object]
+                "/v1/messages",
+                cast_to=object,
+                content=body,
+                options=sized,
+                stream=True,
+                stream_cls=anthropic.Stream[object],
             ) as events:
                 check_stream(events.response, KEY)
                 return read_reply(events, progress, self.prices)

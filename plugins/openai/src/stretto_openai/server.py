@@ -63,8 +63,9 @@ class Server:
     def complete(self, request: Request, progress: Callable[[str], None]) -> Reply:
         protocol, transcripts = self._dialect
         body, url = transcripts.body(request), self._url.copy_with(path=self._url.path.rstrip("/") + protocol.PATH)
+        size = sum(map(len, body))
         try:
-            with self._client.stream("POST", url, content=body) as response:
+            with self._client.stream("POST", url, content=body, headers={"content-length": str(size)}) as response:
                 reply: Reply = protocol.read_reply(_events(response), progress, self._prices)
         except (httpx2.RequestError, json.JSONDecodeError) as error:
             raise Unavailable(f"the connection to {url.netloc.decode()} failed: {error}") from error
@@ -77,7 +78,7 @@ class Server:
         if not reply.usage.input_tokens:
             # A server that counts nothing must not escape the budget.
             written = len(reply.text) + sum(len(str(call.arguments)) for call in reply.calls)
-            reply = evolve(reply, usage=self._prices.usage(len(body) // 3, written // 3))
+            reply = evolve(reply, usage=self._prices.usage(size // 3, written // 3))
         reply = without_markup(reply)
         return (self._own.calls_in_text and calls_in_text(reply, request.tools)) or reply
 

@@ -1,8 +1,8 @@
 """What the backends for model providers share. This is a library, not a plugin."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from stretto import lazy_names
 from stretto_providers.settings import ModelSettings, ProviderSettings
 
 if TYPE_CHECKING:
@@ -15,11 +15,4 @@ __all__ = [
     "Json", "ModelSettings", "Prices", "ProviderSettings", "Transcripts",
     "check_stream", "check_url", "classify", "open_client", "read_arguments", "read_key",
 ]  # fmt: skip
-
-
-def __getattr__(name: str) -> object:
-    """Every command imports this package for its settings, so the rest waits until a backend asks for it."""
-    for module in ("connections", "faults", "prices", "transcripts") if name in __all__ else ():
-        if name in (names := vars(import_module(f"{__name__}.{module}"))):
-            return names[name]
-    raise AttributeError(name)
+__getattr__ = lazy_names(__name__, __all__, "transcripts", "prices", "connections", "faults")

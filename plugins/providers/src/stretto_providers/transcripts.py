@@ -22,7 +22,7 @@ from stretto import (
 )
 
 Json = dict[str, Any]
-END = b"]}"
+BLOCK = 64 * 1024
 ABOUT_IMAGES = re.compile("image|multi-?modal|vision", re.IGNORECASE)
 
 
@@ -40,21 +40,22 @@ class Transcripts:
         turn: Callable[[Sequence[Prompt | ToolResult]], list[Json]],
     ) -> None:
         self._head, self._reply, self._turn = head, reply, turn
-        self._known: dict[str | None, tuple[Sequence[Message], bytes]] = {}
+        self._known: dict[str | None, tuple[Sequence[Message], list[bytes]]] = {}
         self._unseen: set[ToolResult] = set()
 
-    def body(self, request: Request) -> bytes:
-        known, body = self._known.get(request.conversation, ((), b""))
+    def body(self, request: Request) -> list[bytes]:
+        """In blocks: a fresh copy of the whole for each request would leave memory full of holes."""
+        known, blocks = self._known.get(request.conversation, ((), []))
         if _continues(request.messages, known):
-            added = (b"," + _encode(item) for item in self._messages(request, len(known)))
-            body = b"".join([memoryview(body)[: -len(END)], *added, END])
+            added = b"".join(b"," + _encode(item) for item in self._messages(request, len(known)))
+            blocks = [*blocks[:-1], blocks[-1] + added] if len(blocks[-1]) < BLOCK else [*blocks, added]
         else:
             head = self._head(request)
             key, first = head.popitem()
-            body = _encode({**head, key: [*first, *self._messages(request, 0)]})
+            blocks = [_encode({**head, key: [*first, *self._messages(request, 0)]}).removesuffix(b"]}")]
         if request.conversation is not None:
-            self._known[request.conversation] = request.messages, body
-        return body
+            self._known[request.conversation] = request.messages, blocks
+        return [*blocks, b"]}"]
 
     def recover(self, request: Request, error: ProviderError) -> ProviderError:
         """An image that the model does not take would fail every request after it, so the next try leaves it out."""

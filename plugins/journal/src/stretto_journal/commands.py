@@ -88,7 +88,9 @@ def report(plugins: Plugins, run: str | None, output: Path | None) -> None:
     from stretto_journal import pages
 
     project, name = Project(plugins=plugins), "latest"
-    if run is not None or not (page := pages.offered(project)):
+    # Without a run, another plugin may have a page to offer, through a hook that has no specification.
+    offered = getattr(plugins.hook, "stretto_report", None) if run is None else None
+    if not (page := offered and next(iter(offered(project=project)), None)):
         journal = find(project, run)
         name, page = journal.id, pages.report(project, journal)
     if output == Path("-"):

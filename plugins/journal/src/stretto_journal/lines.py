@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
@@ -28,8 +29,17 @@ def last_line(file: IO[bytes]) -> tuple[Any, int]:
         file.seek(start)
         with suppress(ValueError):
             return json.loads(file.read(end - start)), end
-        whole, end = end, start
-    return None, whole
+        kept, end = end, start
+    return None, kept
+
+
+def whole(file: IO[bytes]) -> Iterator[bytes]:
+    """The lines that are whole now, however the file grows meanwhile."""
+    _, left = last_line(file)
+    file.seek(0)
+    while line := file.readline(left):
+        left -= len(line)
+        yield line
 
 
 def _line_start(file: IO[bytes], position: int) -> int:

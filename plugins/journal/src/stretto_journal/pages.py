@@ -30,9 +30,3 @@ def report(project: Project, journal: Journal) -> str:
     """The run as one page of HTML, which needs no script and fetches nothing."""
     story = Story(journal)
     return render(__file__, "report.html", story=story, drawing=Drawing(project, story).root)
-
-
-def offered(project: Project) -> str | None:
-    """Another plugin's page for `stretto report` without a run, from the optional hook `stretto_report(project)`."""
-    hook = getattr(project.plugins.hook, "stretto_report", None)
-    return next(iter(hook(project=project)), None) if hook else None

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from io import FileIO
+from itertools import islice
 from pathlib import Path
 
 from attrs import frozen
@@ -18,6 +19,7 @@ from stretto_journal import lines
 FORMAT = 1
 # A write survives the process at once. Surviving a power cut costs milliseconds, so it is done once a step.
 DURABLE = (StepFinished, Answered, RunFinished)
+MISSHAPEN = (ValueError, TypeError, KeyError)
 
 
 @frozen
@@ -66,10 +68,9 @@ class Journal:
 
     @cached_property
     def header(self) -> Header:
-        with self.path.open("rb") as file, self._reading(1):
+        with self.path.open("rb") as file, self._reading("line 1"):
             data = json.loads(file.readline())
-            version = data["journal"]
-            if version == FORMAT:
+            if (version := data["journal"]) == FORMAT:
                 return structure(data, Header)
         raise UsageError(f"{self.path} has format {version}, and this Stretto reads format {FORMAT}. Upgrade it.")
 
@@ -89,16 +90,10 @@ class Journal:
         """Those stored so far. A torn last line is left out."""
         _ = self.header
         with self.path.open("rb") as file:
-            _, end = lines.last_line(file)
-            file.seek(0)
-            position, number = len(file.readline()), 1
-            try:
-                for number, line in enumerate(file, 2):  # noqa: B007
-                    if (position := position + len(line)) > end:
-                        break
-                    yield load_event(json.loads(line))
-            except (ValueError, TypeError, UsageError) as error:
-                raise self._damaged(number, error) from None
+            for number, line in islice(enumerate(lines.whole(file), 1), 1, None):
+                with self._reading(f"line {number}"):
+                    event = load_event(json.loads(line))
+                yield event
 
     def state(self) -> State:
         with self.replaying():
@@ -106,7 +101,7 @@ class Journal:
 
     def replaying(self) -> AbstractContextManager[None]:
         """Turns what a missing or misplaced event does to a state into a message."""
-        return self._reading("the order of its events")
+        return self._reading("the order of its events", MISSHAPEN)
 
     def own(self) -> FileIO:
         """Takes the lock, which lasts until the file is closed."""
@@ -115,15 +110,11 @@ class Journal:
         return file
 
     @contextmanager
-    def _reading(self, place: int | str) -> Iterator[None]:
+    def _reading(self, place: str, errors: tuple[type[Exception], ...] = (*MISSHAPEN, UsageError)) -> Iterator[None]:
         try:
             yield
-        except (ValueError, TypeError, KeyError) as error:
-            raise self._damaged(place, error) from None
-
-    def _damaged(self, place: int | str, error: Exception) -> UsageError:
-        where = f"line {place}" if isinstance(place, int) else place
-        return UsageError(f"{self.path}: the journal is damaged, in {where} ({error}).")
+        except errors as error:
+            raise UsageError(f"{self.path}: the journal is damaged, in {place} ({error}).") from None
 
 
 class Recorder:

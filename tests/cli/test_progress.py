@@ -113,6 +113,12 @@ def test_a_run_that_proved_nothing_says_so_at_the_end(scratch, watch):
     assert "no check ran" not in during and "stretto apply" not in end
 
 
+def test_a_shown_reply_heads_the_summary(scratch, watch):
+    scratch.model.script("1. a.py:1: wrong.")
+    end = watch(flow="steps: [{name: look, agent: architect, show: true}]").partition("Run completed\n")[2]
+    assert end.startswith("Result\n  1. a.py:1: wrong.\nSteps") and end.count("wrong.") == 1
+
+
 def test_an_early_warning_is_repeated_at_the_end(scratch, watch):
     class Careful:
         @hookimpl

@@ -71,7 +71,7 @@ def test_definitions_and_settings_load(scratch, page, capsys):
 def test_python_runs(scratch, page, monkeypatch):
     # The examples call `stretto.run` as a user does, so the scripted model must come as if it were installed.
     load = stretto.Plugins.__init__
-    monkeypatch.setattr(stretto.Plugins, "__init__", lambda self, *extra: load(self, scratch.model, *extra))
+    monkeypatch.setattr(stretto.Plugins, "__init__", lambda self, *extra: load(self, *{scratch.model, *extra}))
     for title, text in blocks(page, "text", "yaml", "markdown"):
         if title and page.name != "tutorial.md":
             scratch.write(title, text)

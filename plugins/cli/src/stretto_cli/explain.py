@@ -36,7 +36,7 @@ class Placeholders:
 def explain(plugins: Plugins, /, task: str, workflow: str | None, agent: str | None, **options: Any) -> None:
     """Show which microagents TASK fires and why, and each step's prompt with its size. No model is called."""
     plugins.manager.register(Placeholders())
-    run = Run.new(Project(options=options, plugins=plugins), task, workflow, agent)
+    run = Run.new(Project(options=options, plugins=plugins), stretto.read_task(task), workflow, agent)
     with run.scope as root:
         steps = list(_open(root, run.state.start.workflow))
         lines = [*_microagents(root, steps), *(line for step in steps for line in _prompt(step))]

@@ -33,6 +33,8 @@ def summary(state: State, end: events.RunFinished, notices: Iterable[events.Noti
     yield Block(f"Run {end.outcome}", f"bold {OUTCOME_STYLES.get(end.outcome, 'red')}")
     if end.reason and end.outcome != "interrupted":
         yield Block(end.reason, margin="  ")
+    if shown := end.details.get("shown"):
+        yield from _section("Result", [Block(shown)])
     if end.steps:
         steps = [f"{one.step} ({one.status})" if one.status else one.step for one in end.steps]
         yield from _section("Steps", [Block(" → ".join(steps))])
@@ -69,10 +71,7 @@ def _section(title: str, blocks: Sequence[Block]) -> Iterator[Block]:
 
 
 def _note(notice: events.Notice) -> Block:
-    if notice.level == "warning":
-        return Block(f"! {notice.text}", "bold yellow")
-    # A single line, such as that nothing changed, is easy to miss. More is a text to read.
-    return Block(notice.text, "" if "\n" in notice.text else "yellow")
+    return Block(f"! {notice.text}", "bold yellow") if notice.level == "warning" else Block(notice.text, "yellow")
 
 
 def _check(command: str, passed: bool) -> Block:

@@ -55,7 +55,4 @@ def stretto_keep_shown(scope: Scope) -> Generator[None, StepResult | None, StepR
 
 @hookimpl
 def stretto_finish(scope: Scope) -> dict[str, str] | None:
-    if not (text := scope.recall("shown")):
-        return None
-    scope.notice(text)
-    return {"shown": text}
+    return {"shown": text} if (text := scope.recall("shown")) else None

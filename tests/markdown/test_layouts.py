@@ -144,6 +144,23 @@ def test_the_skill_tool_reads_nothing_but_a_skills_own_files(scratch):
     assert "Did you mean 'pdf'" in results[-1].text
 
 
+@pytest.mark.parametrize("replaced_by_a_link", [False, True])
+def test_without_the_checkouts_files_a_skill_reads_the_workspaces(scratch, replaced_by_a_link):
+    scratch.write(".agents/skills/pdf/SKILL.md", SKILL)
+    scratch.write(".agents/skills/pdf/fields.md", "TEXT-fields")
+    scratch.commit()
+    scratch.model.script("Which form?\n[X:BLOCKED]", call("Skill", name="pdf", file="fields.md"), "Done.")
+    assert scratch.run(agent="architect").outcome == "paused"
+    shutil.rmtree(scratch.root / ".agents")
+    if replaced_by_a_link:
+        (copy,) = scratch.home.glob(".stretto/**/.agents/skills/pdf")
+        shutil.rmtree(copy)
+        copy.symlink_to(scratch.write("~/notes/fields.md", "PRIVATE").parent)
+    assert scratch.resume("That one").outcome == "completed"
+    result = scratch.model.requests[-1].messages[-1]
+    assert (result.is_error and "PRIVATE" not in result.text) if replaced_by_a_link else result.text == "TEXT-fields"
+
+
 def test_a_long_skill_is_read_in_pieces(scratch):
     scratch.write(".agents/skills/long/SKILL.md", "a" * 30_000 + "THE END")
     first, second = scratch.use(call("Skill", name="long"), call("Skill", name="long", offset=30_000))

@@ -22,8 +22,7 @@ def skill_tools(scope: Scope) -> list[Tool]:
     def read(name: str, file: str = "", offset: int = 0) -> str:
         if name not in skills:
             raise ToolError(unknown("skill", name, skills))
-        source = Path(skills[name].source)
-        folder = source.parent if source.name.lower() == SKILL else None
+        folder = _folder(scope, Path(skills[name].source))
         text = _file(scope, folder, file) if file else skills[name].body + _about(scope, folder)
         end = (start := max(offset, 0)) + RESULT_LIMIT
         return text[start:end] + (f"\n[There is more: call again with offset={end}.]" if len(text) > end else "")
@@ -33,11 +32,23 @@ def skill_tools(scope: Scope) -> list[Tool]:
     return [evolve(made, spec=evolve(made.spec, description=prompt(__file__, "skills", listing="\n".join(listing))))]
 
 
+def _folder(scope: Scope, source: Path) -> Path | None:
+    project = scope.state.start.project
+    if source.name.lower() != SKILL:
+        return None
+    if source.exists() or not source.is_relative_to(project):
+        return source.parent
+    # A run that has moved to another machine has only its workspace, where an agent can make links.
+    copy = scope.workspace / source.parent.relative_to(project)
+    return copy if Path(os.path.realpath(copy)).is_relative_to(scope.workspace.resolve()) else None
+
+
 def _about(scope: Scope, folder: Path | None) -> str:
     if not folder or not (files := list(islice(_files(folder), MAX_LISTED_FILES))):
         return ""
     # A project's scripts are to be run from the workspace's copy, not the checkout's.
-    shown = folder.relative_to(scope.project.root) if folder.is_relative_to(scope.project.root) else folder
+    roots = (root for root in (scope.workspace, scope.project.root) if folder.is_relative_to(root))
+    shown = next(map(folder.relative_to, roots), folder)
     return "\n\n" + prompt(__file__, "files", folder=shown, files=", ".join(files))
 
 

@@ -109,6 +109,8 @@ REFUSED = {
     "circular": ("&a [*a]", "no anchor is named 'a'"),
     "repeated key": ("a: 1\nb: 2\na: 3", "f:3: the key 'a' is already set on line 1"),
     "two documents": ("a: 1\n---\na: 2", "f:2: a second YAML document"),
+    "no-break space": ("a:\xa01\nb: 2", "f:2: .*no-break spaces"),
+    "fenced": ("```yaml\na: 1\n```", "f:1: .*Remove the ``` lines"),
     "tab": ("a:\n\tb: 1", "f:2: not valid YAML"),
 }
 

@@ -62,6 +62,13 @@ def test_links_out_of_the_project_are_not_read_and_loops_end(scratch, capsys):
     assert capsys.readouterr().err.count("outside the project") == 2
 
 
+@pytest.mark.parametrize("private", [".env.local", ".git/config"])
+def test_a_link_to_the_checkouts_credentials_is_not_read(scratch, capsys, private):
+    scratch.git("init", "-q")
+    (scratch.root / "AGENTS.md").symlink_to(scratch.write(private, "# PRIVATE"))
+    assert not names(scratch) and "may hold credentials" in capsys.readouterr().err
+
+
 def test_cursors_kinds_of_rule(scratch):
     for name, globs, always in [("always", "*.c", "true"), ("attached", "*.c", "false"), ("asked", "", "false")]:
         head = f"description: About {name}\nglobs: {globs}\nalwaysApply: {always}"

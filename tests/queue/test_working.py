@@ -82,7 +82,7 @@ def test_a_result_outlives_its_deleted_branch(desk, scratch):
 def test_one_budget_covers_the_night_and_survives_restarts(desk, scratch, option, low, high):
     for name in "abc":
         desk.add(f"write {name} text")
-    for options in ({option: low}, {option: low}, {}):
+    for options in ({option: str(low)}, {option: low}, {}):
         assert (desk.run(1, **options), len(scratch.model.requests)) == (3, 3)
         assert desk.states() == ["completed", "paused", "waiting"]
     assert (desk.run(1, **{option: high}), len(scratch.model.requests)) == (0, 6)

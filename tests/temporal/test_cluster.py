@@ -35,6 +35,8 @@ def address(tmp_path):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = ["temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
+    # So that even these short queues outgrow a history.
+    command += ["--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=20"]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=tmp_path)
     ready = ["temporal", "operator", "namespace", "describe", "-n", "default", "--address", f"127.0.0.1:{port}"]
     until(lambda: subprocess.run(ready, capture_output=True).returncode == 0)
@@ -88,7 +90,9 @@ class Cluster:
         def temporal(*words):
             return subprocess.check_output(["temporal", "workflow", *words, "--address", self.address, "-o", "json"])
 
-        shown = b"".join(temporal("show", "-w", one["execution"]["workflowId"]) for one in json.loads(temporal("list")))
+        runs = [one["execution"] for one in json.loads(temporal("list"))]
+        assert len(runs) > 1
+        shown = b"".join(temporal("show", "-w", one["workflowId"], "-r", one["runId"]) for one in runs)
         return b"".join([shown, *map(base64.b64decode, re.findall(rb'"data": *"([\w+/=]+)"', shown))]).decode()
 
 

@@ -64,6 +64,10 @@ def parse_yaml(text: str, source: str, first_line: int = 1) -> Any:
         place = f"{source}:{mark.line + first_line}" if mark else source
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         advice = "Indent with spaces, and quote values that hold ': ' or start with a symbol"
+        if re.search(r"(?m)^[ -]*(?:[\w-]+:)?\xa0", text):
+            advice = "It has no-break spaces (U+00A0), as text from a web page does: replace them with plain ones"
+        elif text.lstrip().startswith("```"):
+            advice = "Remove the ``` lines around it"
         raise UsageError(f"{place}: not valid YAML: {problem}. {advice}.") from None
 
 

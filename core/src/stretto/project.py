@@ -1,6 +1,7 @@
 """A project's root, with the plugins, settings and definitions that apply there."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -43,10 +44,12 @@ class Project:
 
     def read(self, path: Path) -> str:
         """A definition file's text. A cloned repository cannot use a link to have the user's files sent to a model."""
-        root = os.path.join(self.root, "")
-        leaves = os.path.normpath(path).startswith(root) and not os.path.realpath(path).startswith(root)
-        if leaves and self.root != Path.home():
-            raise UsageError(f"{path}: a link to somewhere outside the project is not read.")
+        root, given = os.path.join(self.root, ""), os.path.normpath(path)
+        if given.startswith(root) and (real := os.path.realpath(path)) != given and self.root != Path.home():
+            if not real.startswith(root):
+                raise UsageError(f"{path}: a link to somewhere outside the project is not read.")
+            if re.search(r"/\.(?:git/|env[^/]*$|npmrc$|netrc$|pypirc$)", real[len(root) - 1 :], re.IGNORECASE):
+                raise UsageError(f"{path}: a link to a file that may hold credentials is not read.")
         return read_text(path)
 
     def parts(self, step: Step) -> Iterator[Step | Workflow]:

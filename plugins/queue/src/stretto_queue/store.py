@@ -174,9 +174,10 @@ class Queue:
     def attended(self) -> bool:
         return any(self._lives(lock.name) for lock in self.folder.glob("*.lock"))
 
-    def claim(self, id: int, owner: str, night: Night) -> Task | None:
-        change = "SET state = 'running', owner = ?, night = ? WHERE id = ? AND state = 'waiting' AND owner IS NULL"
-        return self.get(id) if self._execute(f"UPDATE tasks {change} RETURNING id", owner, night.number, id) else None
+    def claim(self, id: int, owner: str, night: Night, state: str = "running") -> Task | None:
+        free = "id = ? AND state = 'waiting' AND owner IS NULL"
+        change = f"UPDATE tasks SET state = ?, owner = ?, night = ? WHERE {free} RETURNING id"
+        return self.get(id) if self._execute(change, state, owner, night.number, id) else None
 
     def _lives(self, owner: str) -> bool:
         try:

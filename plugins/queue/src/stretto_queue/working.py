@@ -50,10 +50,10 @@ class Shift:
 
     def _begin(self) -> None:
         self.project.plugins.require_whole()
-        _ = self.project.settings
+        given = self.project.settings.values
         if (handed := self.queue.fact(CLUSTER)) and handed["place"] != self.place:
             raise UsageError(f"A cluster has tasks of this queue. To follow it: stretto queue run {handed['place']}")
-        limits = {key: self.options.pop(key) for key in ("max_cost", "max_tokens") if key in self.options}
+        limits = {key: given[key] for key in ("max_cost", "max_tokens") if self.options.pop(key, None) is not None}
         with self.queue.transaction():
             tasks, night = self.queue.tasks().values(), self.queue.night()
             if night.over and (self.watch or any(task.night is None for task in tasks)):
@@ -100,7 +100,7 @@ class Shift:
                     self._changed.clear()
                     tasks = self.queue.tasks()
                     self._next = deque(one for one in ready(tasks) if one.id not in self.refused and not night.refusal)
-                    busy = any(task.state == "running" for task in tasks.values())
+                    busy = any(task.state == "running" or task.owner not in (None, CLUSTER) for task in tasks.values())
                     if not (self._next or busy or (self.watch and not night.refusal)):
                         break
                 if not self._next:

@@ -58,7 +58,7 @@ class ClusterShift(Shift):
                 queue.note(CLUSTER, {"batch": name, "place": self.place})
                 for id in (task.id for task in tasks.values() if task.owner):
                     with queue.changing(id) as task:
-                        task.owner, task.state = CLUSTER, "waiting"
+                        task.owner = CLUSTER
         batch = unstructure(Batch(name, self.url, self.jobs, queue.night(), tasks))
         await client.start_workflow(Schedule.run, batch, id=name, task_queue=TASK_QUEUE)
         return name
@@ -73,7 +73,7 @@ class ClusterShift(Shift):
             due = task.state == "waiting" and {*task.after} <= {*tasks, *(one.id for one in done)}
             if not due or task.id in self.refused or len(tasks) >= BATCH or self.performer.stopping:
                 continue
-            if not self.queue.claim(task.id, owner, night):
+            if not self.queue.claim(task.id, owner, night, "waiting"):
                 continue
             try:
                 done = [evolve(one, result=tip(root, one)) for one in done]

@@ -6,7 +6,6 @@ Git is not asked: it would obey configuration that an agent can write, and a fol
 import os
 import re
 from collections.abc import Container, Iterator
-from functools import lru_cache
 from pathlib import Path
 
 from stretto_files.globs import translate, translate_name
@@ -15,34 +14,28 @@ MAX_RULE_BYTES = 1 << 20
 
 
 class Rules:
-    """One ignore file."""
+    """One ignore file, as one expression. It takes a folder's path with a slash at the end."""
 
     def __init__(self, text: str) -> None:
-        self._rules: list[tuple[str, bool, bool]] = []
-        names = set()
-        for written in text.splitlines():
-            line = re.sub(r"(?<![\\ ]) +$", "", written)
-            if (pattern := line.removeprefix("!").removesuffix("/")) and not line.startswith("#"):
-                self._rules.append((translate(pattern), line.endswith("/"), not line.startswith("!")))
-                names.add(pattern.rpartition("/")[2])
-        # Few names fit any rule, and one expression finds that out far sooner than trying each rule.
+        lines = (re.sub(r"(?<![\\ ]) +$", "", line) for line in reversed(text.splitlines()) if not line.startswith("#"))
+        rules = [(pattern, line) for line in lines if (pattern := line.removeprefix("!").removesuffix("/"))]
+        self._ignoring = [not line.startswith("!") for _, line in rules]
+        choices = (f"({translate(pattern)}(?<!/){'/' if line.endswith('/') else '/?'})" for pattern, line in rules)
+        self._source = "|".join(choices)
+        # Few names fit any rule, and one expression for names finds that out far sooner than one for paths.
+        names = {pattern.rpartition("/")[2] for pattern, _ in rules}
         endings = {name for name in names if name.startswith("*") and "*" not in name[1:]}
         ending = "|".join(["(?!)", *(translate_name(name[1:]) for name in endings)])
-        self.concerns = re.compile("|".join([f"[^/]*(?:{ending})", *map(translate_name, names - endings)])).fullmatch
-        self._deciders: dict[bool, re.Pattern[str]] = {}
+        self._concerns = re.compile("|".join([f"[^/]*(?:{ending})", *map(translate_name, names - endings)])).fullmatch
 
-    def ignores(self, path: str, is_folder: bool) -> bool | None:
+    def ignores(self, folder: str, name: str, is_folder: bool) -> bool | None:
         """The verdict of the last rule that matches, if any does."""
-        if is_folder not in self._deciders:
-            rules = (f"({rule})" if is_folder or not only else "((?!))" for rule, only, _ in reversed(self._rules))
-            self._deciders[is_folder] = re.compile("|".join(rules))
-        match = self._deciders[is_folder].fullmatch(path)
-        return self._rules[-match.lastindex][2] if match and match.lastindex else None
+        match = self._concerns(name) and re.fullmatch(self._source, folder + name + "/" * is_folder)
+        return self._ignoring[match.lastindex - 1] if match and match.lastindex else None
 
 
 Layers = tuple[tuple[str, Rules], ...]
 """Each ignore file with its folder, the nearest first."""
-_parse = lru_cache(maxsize=512)(Rules)
 
 
 def walk(root: Path, start: Path, skipped: Container[str] = (), links: bool = True) -> Iterator[str]:
@@ -82,11 +75,11 @@ def _layer(file: Path, folder: str) -> Layers:
     if os.path.islink(file) or not os.path.isfile(file) or not os.access(file, os.R_OK):
         return ()
     with file.open(encoding="utf-8-sig", errors="surrogateescape") as stream:
-        return ((folder, _parse(stream.read(MAX_RULE_BYTES))),)
+        return ((folder, Rules(stream.read(MAX_RULE_BYTES))),)
 
 
 def _ignored(layers: Layers, folder: str, name: str, is_folder: bool) -> bool:
     for base, rules in layers:
-        if rules.concerns(name) and (verdict := rules.ignores(folder[len(base) :] + name, is_folder)) is not None:
+        if (verdict := rules.ignores(folder[len(base) :], name, is_folder)) is not None:
             return verdict
     return False

@@ -26,7 +26,7 @@ SEARCHES = [
     call("search_dir", search_term="return"),
     call("Grep", pattern="kmem_cache_shrink"),
     call("Grep", pattern="kmem_cache_shrink", ignore_case=True),
-    call("Grep", pattern=r"static \w+ (sched_setattr|kvfree)\w*\(", context=2),
+    call("Grep", pattern=r"void (sched_set_fifo|kvfree)\w*\(", context=2),
     call("Grep", pattern=r"\b(kvfree_sensitive|vzalloc_node)\b", glob="*.c"),
     call("Grep", pattern=r"\b[A-Z]{25}\b"),
     call("Grep", pattern="return"),

@@ -5,7 +5,7 @@ import json
 import random
 
 import pytest
-from loopback import Answer, call
+from loopback import Answer, call, chunk
 
 from stretto import Prompt, Reply, Request, ToolCall, ToolResult, UsageError, choose_model
 from stretto_providers import Transcripts
@@ -28,6 +28,13 @@ def test_another_model_gets_the_calls_but_not_the_reasoning(scratch, server, mod
     scratch.run(agent="architect", model=model)
     assert scratch.resume(override_model=other).outcome == "completed"
     assert server.requests[-1].turn == 1 and b"Where is it" not in server.requests[-1].content
+
+
+def test_a_run_goes_on_with_claude_whatever_ids_a_local_server_gave(scratch, server):
+    same = [{"id": "functions.Glob:0", "function": {"name": "Glob", "arguments": {"pattern": "*"}}}]
+    server.script(*[Answer(raw=[chunk("stop", tool_calls=same)])] * 2, Answer(status=401), LOOK, "Done.")
+    scratch.run(agent="architect", model="openai:local")
+    assert scratch.resume(override_model="sonnet").outcome == "completed" and server.requests[-1].turn == 3
 
 
 @pytest.mark.parametrize("empty", [Answer(), Answer(" \n"), Answer(thinking="Nothing to add.")])

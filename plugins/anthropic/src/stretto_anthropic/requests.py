@@ -1,6 +1,5 @@
 """A conversation in the form that the Messages API takes."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -27,9 +26,7 @@ def head(model: str, parameters: Mapping[str, Any], request: Request) -> Json:
 
 def reply(message: Reply) -> list[Json]:
     text = [_text(message.text)] if message.text else []
-    calls = [
-        {"type": "tool_use", "id": _id(call.id), "name": call.name, "input": call.arguments} for call in message.calls
-    ]
+    calls = [{"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments} for call in message.calls]
     blocks = message.provider_data or text + calls
     # A message may not end with reasoning, as one does that was cut short or has nothing else.
     if blocks[-1]["type"] not in ("text", "tool_use"):
@@ -53,9 +50,4 @@ def _result(result: ToolResult) -> Json:
     ]
     content = [_text(result.text), *images] if images else result.text
     failed = {"is_error": True} if result.is_error else {}
-    return {"type": "tool_result", "tool_use_id": _id(result.call_id), "content": content, **failed}
-
-
-def _id(call_id: str) -> str:
-    """A run can be resumed on Claude with calls that another provider named."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
+    return {"type": "tool_result", "tool_use_id": result.call_id, "content": content, **failed}

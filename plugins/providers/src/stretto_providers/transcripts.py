@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import groupby
 from typing import Any
 
 from attrs import evolve
@@ -76,16 +75,21 @@ class Transcripts:
         return Unavailable(f"{error} (leaving the image out)")
 
     def _messages(self, request: Request, start: int) -> Iterator[Json]:
-        for _, group in groupby(request.messages[start:], lambda message: isinstance(message, Reply)):
-            turn: list[Prompt | ToolResult] = []
-            for message in group:
-                if isinstance(message, Reply):
-                    yield from self._reply(_sendable(message, request.model))
-                elif isinstance(message, ToolResult) and message.images and message in self._unseen:
-                    turn.append(evolve(message, images=(), text=paragraphs(message.text, prompt(__file__, "no_image"))))
-                else:
-                    turn.append(message)
-            yield from self._turn(turn) if turn else ()
+        turn: list[Prompt | ToolResult] = []
+        ids: dict[str, str] = {}
+        for position, message in enumerate(request.messages[start:], start):
+            if isinstance(message, Reply):
+                yield from self._turn(turn) if turn else ()
+                sent = _sendable(message if message.model == request.model else _translated(message, position))
+                turn, ids = [], {old.id: new.id for old, new in zip(message.calls, sent.calls, strict=True)}
+                yield from self._reply(sent)
+                continue
+            if isinstance(message, ToolResult):
+                if message.images and message in self._unseen:
+                    message = evolve(message, images=(), text=paragraphs(message.text, prompt(__file__, "no_image")))
+                message = evolve(message, call_id=ids.get(message.call_id, message.call_id))
+            turn.append(message)
+        yield from self._turn(turn) if turn else ()
 
 
 def read_arguments(text: str) -> Any:
@@ -108,13 +112,18 @@ def _continues(messages: Sequence[Message], known: Sequence[Message]) -> bool:
     )
 
 
-def _sendable(reply: Reply, model: str) -> Reply:
-    """Providers refuse an empty message, arguments that are not an object, and another model's private data."""
+def _translated(reply: Reply, position: int) -> Reply:
+    """Another model's reply, without its private data, and with ids that are unique and that any provider takes."""
+    calls = tuple(evolve(call, id=f"{position:06}{number:03}") for number, call in enumerate(reply.calls))
+    return evolve(reply, calls=calls, provider_data=None)
+
+
+def _sendable(reply: Reply) -> Reply:
+    """Providers refuse an empty message, and arguments that are not an object."""
     return evolve(
         reply,
         text=reply.text if reply.text.strip() else "" if reply.calls else prompt(__file__, "empty"),
         calls=tuple(one if isinstance(one.arguments, Mapping) else evolve(one, arguments={}) for one in reply.calls),
-        provider_data=reply.provider_data if reply.model == model else None,
     )
 
 

@@ -139,7 +139,7 @@ def test_a_question_and_a_budget_park_tasks_until_the_next_batch(cluster, scratc
     assert "Which one?" in cluster.tasks("reason")[0]
     scratch.stretto("queue", "answer", "1", "The left")
     for _ in range(2):
-        assert (cluster.hand_over("--max-tokens", "5000").wait(), cluster.tasks()) == (3, ["paused", "waiting"])
+        assert (cluster.hand_over("--max-tokens", "3000").wait(), cluster.tasks()) == (3, ["paused", "waiting"])
         assert len(server.requests) in (2, 3, 4) and "budget" in cluster.tasks("reason")[0]
     # What a cluster began can be finished here.
     assert scratch.stretto("queue", "run", "--max-cost", "5", "-m", "sonnet").returncode == 0

@@ -1,7 +1,10 @@
 """The `stretto` command, and `stretto run`."""
 
+import gc
 import io
+import os
 import sys
+from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Any, cast
 
@@ -9,6 +12,7 @@ import click
 
 from stretto.contributions import Subcommand
 from stretto.errors import Interrupted, StrettoError, UsageError
+from stretto.events import EXIT_CODES
 from stretto.listing import list_command
 from stretto.options import RunCommand, attend, completer, read_task
 from stretto.plugins import Plugins
@@ -68,13 +72,28 @@ def root() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Most of what is allocated lives to the end, so looking for garbage often, or on the way out, is wasted time.
+    gc.set_threshold(20_000)
+    code = _exit_code()
+    gc.freeze()
+    if code == EXIT_CODES["interrupted"]:
+        # Python would wait for any thread that a library started for a tool call that was abandoned.
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(code)
+    sys.exit(code)
+
+
+def _exit_code() -> Any:
     try:
-        sys.exit(root.main(prog_name="stretto", standalone_mode=False))
+        return root.main(prog_name="stretto", standalone_mode=False)
+    except SystemExit as exit:
+        return exit.code
     except click.ClickException as error:
         error.show()
-        sys.exit(error.exit_code)
+        return error.exit_code
     except (click.Abort, Interrupted):
-        sys.exit(130)
+        return EXIT_CODES["interrupted"]
     except (StrettoError, OSError) as error:
         click.echo(f"error: {printable(str(error))}", err=True)
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        return 2 if isinstance(error, UsageError) else 1

@@ -1,4 +1,4 @@
-"""Times commands through each runner, a step's first and its later ones, and masking. Figures are medians."""
+"""Measures each runner: a step's first command, its later ones and its memory, and then masking. Times are medians."""
 
 import os
 import statistics
@@ -8,17 +8,26 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 import stretto
 from stretto import Command, Step, hookimpl
 from stretto_script.testing import ScriptedModel
 
-STEPS, COMMANDS = 10, 50
+STEPS, COMMANDS = 16, 50
 
 
 def milliseconds(function, *arguments, **options):
     began = time.perf_counter()
     function(*arguments, **options)
     return (time.perf_counter() - began) * 1000
+
+
+def megabytes():
+    """Of our children, with shared pages split between those that share them. Only root may measure a keeper so."""
+    children = psutil.Process().children(recursive=True)
+    exact = sys.platform == "linux" and os.geteuid() == 0
+    return sum(one.memory_full_info().pss if exact else one.memory_info().rss for one in children) / 1e6
 
 
 class Timer:
@@ -28,19 +37,19 @@ class Timer:
     @hookimpl
     def stretto_start(self, scope):
         for writable in (True, False):
-            command, firsts, laters, closes = Command("cat a.txt", writable=writable), [], [], []
-            for _ in range(STEPS):
-                step = scope.child(Step(name="step", agent=stretto.Agent(name="reviewer")), None)
-                firsts.append(milliseconds(step.command, command))
-                laters += [milliseconds(step.command, command) for _ in range(COMMANDS)]
-                closes.append(milliseconds(step.exits.close))
-            first, later, close = map(statistics.median, (firsts, laters, closes))
+            command = Command("cat a.txt", writable=writable)
+            steps = [scope.child(Step(name="step", agent=stretto.Agent(name="reviewer")), None) for _ in range(STEPS)]
+            first = statistics.median(milliseconds(step.command, command) for step in steps)
+            later = statistics.median(milliseconds(step.command, command) for step in steps * COMMANDS)
+            memory = megabytes() / STEPS
+            close = statistics.median(milliseconds(step.exits.close) for step in steps)
             mode = "writable" if writable else "read-only"
-            print(f"{self.name:11}{mode:10} first {first:5.1f} ms   later {later:4.2f} ms   closing {close:4.1f} ms")
+            times = f"first {first:5.1f} ms   later {later:4.2f} ms   closing {close:4.1f} ms"
+            print(f"{self.name:11}{mode:10} {times}   {memory:.1f} MB a step")
         if self.name == "local":
-            for megabytes in (1, 10):
-                text = "see https://example.com/a?b=c and x://y:z\n" * (megabytes * 24_000)
-                print(f"masking {megabytes} MB: {milliseconds(scope.filter, text):.0f} ms")
+            for size in (1, 10):
+                text = "see https://example.com/a?b=c and x://y:z\n" * (size * 24_000)
+                print(f"masking {size} MB: {milliseconds(scope.filter, text):.0f} ms")
             print(f"1 GB of output: {milliseconds(scope.command, Command('yes | head -c 1000000000')):.0f} ms")
 
 

@@ -94,6 +94,12 @@ def test_the_checkout_is_readable_from_a_worktree_but_for_its_secrets(scratch, m
     assert read == "PLAIN\n" * 6 and not (scratch.root / "new").exists()
 
 
+def test_a_committed_key_is_a_fixture(scratch, mechanism, in_place):
+    fixture = scratch.write("tests/account.json", KEY)
+    scratch.commit()
+    assert outputs(scratch, shout(fixture), **in_place) == [KEY.upper()]
+
+
 @pytest.mark.parametrize("edit", [True, False])
 def test_git_can_be_read_without_its_tokens(scratch, mechanism, edit):
     scratch.write("a.txt", "old\n")

@@ -25,6 +25,7 @@ IN_CONFIG = """
     gh hub glab-cli gcloud git/credentials github-copilot op doctl rclone sops containers/auth.json composer/auth.json
     pypoetry/auth.toml anthropic io.datasette.llm fish environment.d google-chrome chromium BraveSoftware
 """.split()  # noqa: SIM905
+# These name package mirrors, which commands need, so they are hidden only if a mirror has a password.
 MIRRORS = ["~/.pip/pip.conf", "~/.config/pip/pip.conf", "/etc/pip.conf", "~/.config/uv/uv.toml", "~/.condarc"]
 NPM_SETTING = re.compile(
     r"^[ \t]*(?:(?:@[\w.-]+:)?registry|(?:https-|no)?proxy|cafile|strict-ssl|ignore-scripts|legacy-peer-deps)[ \t]*=.*",

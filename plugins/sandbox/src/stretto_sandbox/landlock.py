@@ -35,7 +35,7 @@ class Landlock(Mechanism):
         return [restrict.__file__, *words]
 
     def shortcomings(self, plan: Plan) -> list[str]:
-        limits = ["change the mode and times of your files outside the workspace"]
+        limits = ["change the mode and times of your files outside the workspace", "use /dev/shm and your terminals"]
         if paths := _unprotected(plan.rules):
             more = f" and {len(paths) - 5} more" if paths[5:] else ""
             limits.append(f"read and change {', '.join(map(str, paths[:5]))}{more}")

@@ -2,17 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from stretto import lazy_names
+
 if TYPE_CHECKING:
     from stretto_shell.environment import URL_PASSWORD, is_secret_name, passed_on
     from stretto_shell.shell import Confinement, KeptShell, keeper_files
 
 __all__ = ["URL_PASSWORD", "Confinement", "KeptShell", "is_secret_name", "keeper_files", "passed_on"]
-
-
-def __getattr__(name: str) -> object:
-    """Imports on first use, so that a start which runs no command pays nothing."""
-    if name not in __all__:
-        raise AttributeError(name)
-    from stretto_shell import environment, shell
-
-    return getattr(environment if hasattr(environment, name) else shell, name)
+__getattr__ = lazy_names(__name__, __all__, "environment", "shell")

@@ -74,7 +74,7 @@ class Server:
             finally:
                 # Only Linux lets the parent adopt orphans; elsewhere this is all the clean-up that there is.
                 for group in self.groups:
-                    signal_group(group, signal.SIGKILL)
+                    kill(-group)
 
     def read(self, seconds: float | None) -> dict[int, bytes]:
         """What is ready. Earlier commands' pipes are read too, or a background server would block on its own log."""
@@ -134,11 +134,11 @@ class Server:
 
         collect(timeout, lambda: shell in self.codes)
         if (code := self.codes.get(shell, TIMED_OUT)) == TIMED_OUT:
-            signal_group(shell, signal.SIGKILL)
+            kill(-shell)
         collect(LINGER, lambda: pipe not in self.outputs)
         output.add(self.read(0).get(pipe, b""))
         # The number of an empty group may be given to someone else's.
-        self.groups = {group for group in self.groups if signal_group(group, 0)}
+        self.groups = {group for group in self.groups if kill(-group, 0)}
         return code, output
 
 
@@ -149,9 +149,10 @@ def arguments(line: bytes) -> list[bytes]:
     return [*SHELL, b'eval "set --; $(printf %s "$@")"', SHELL[0], *pieces]
 
 
-def signal_group(group: int, number: int) -> bool:
+def kill(process: int, number: int = signal.SIGKILL) -> bool:
+    """Whether it could be signalled. A negative number is a group's."""
     try:
-        os.killpg(group, number)
+        os.kill(process, number)
     except OSError:
         return False
     return True
@@ -174,20 +175,18 @@ def end_when_unread(child: int) -> None:
     output = select.poll()
     output.register(1, 0)
     output.poll()
-    signal_group(child, signal.SIGKILL)
+    kill(-child)
 
 
 def watch(child: int) -> int:
     """Waits for the child to exit or stop, kills all that is left, and gives the child's exit code."""
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: signal_group(child, signal.SIGKILL))
+        signal.signal(number, lambda *_: kill(-child))
     while (ended := os.waitpid(-1, os.WUNTRACED))[0] != child:
         pass
-    signal_group(child, signal.SIGKILL)
+    kill(-child)
     # Each death hands over the next generation.
-    while orphans := children():
-        for orphan in orphans:
-            os.kill(orphan, signal.SIGKILL)
+    while orphans := list(filter(kill, children())):
         for orphan in orphans:
             os.waitpid(orphan, 0)
     return os.WEXITSTATUS(ended[1]) if os.WIFEXITED(ended[1]) else 1

@@ -93,10 +93,11 @@ def test_uv_tool_install_and_adding_plugins_one_after_another(clone, tmp_path):
     assert "my-pack" in plugins and "my-tool" in plugins
 
 
-@pytest.mark.parametrize("source", ["{path}", "git+{uri}"])
+@pytest.mark.parametrize("source", ["{path}", "git+{uri}", "{path}[temporal]"])
 def test_pip_install(new, clone, source):
     output = new.pip("install", source.format(path=clone, uri=clone.as_uri()))
-    assert not re.search(r"Downloading \S*stretto", output)
+    assert not re.search(r"Collecting stretto[\w-]*(?![\w-]* ?@)", output), "a member was sought in the index"
+    assert ("temporal" in new.names("plugins")) == source.endswith("[temporal]")
     assert "completed" in new.stretto("demo").lower()
 
 

@@ -57,7 +57,9 @@ def test_a_check_that_passed_on_the_same_files_is_not_run_again(scratch):
     assert times_run(scratch) == 1
 
 
-def test_no_route_completes_once_a_later_command_has_broken_the_files(scratch):
+@pytest.mark.parametrize("ignored", ["", "ok.txt"])
+def test_no_route_completes_once_a_later_command_has_broken_the_files(scratch, ignored):
+    scratch.write(".gitignore", ignored)
     scratch.model.script(write("ok.txt"), DONE)
     flow = "steps: [{name: implement, agent: coder}, {name: tidy, run: rm ok.txt}]"
     finished = scratch.run(flow=flow, checks=[HAS_OK])

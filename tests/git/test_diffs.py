@@ -71,7 +71,7 @@ def test_a_large_folder_outside_git_is_not_copied(folder):
 
 
 @pytest.mark.parametrize("in_place", [False, True])
-def test_the_current_change_is_uncommitted_work_or_else_the_branch(repo, in_place):
+def test_the_current_change_is_the_branch_with_uncommitted_work(repo, in_place):
     assert "No file has changed" in shown(repo, "git_change", in_place=in_place)
     repo.git("switch", "-qc", "feature")
     repo.write("b.txt", "on the branch\n")
@@ -84,7 +84,7 @@ def test_the_current_change_is_uncommitted_work_or_else_the_branch(repo, in_plac
     assert "+on the branch" in text and "on main" not in text
     repo.write("d.txt", "uncommitted\n")
     text = shown(repo, "git_change", in_place=in_place)
-    assert "+uncommitted" in text and "on the branch" not in text
+    assert "+uncommitted" in text and "+on the branch" in text
 
 
 def test_the_current_change_without_a_commit_is_everything(folder):

@@ -110,6 +110,12 @@ class Gates:
             raise Paused(paragraphs(heading, _found(failures)))
         return FollowUp("checks", prompt(__file__, "failed", found=_found(failures, FOR_MODEL)))
 
+    def before_step(self, scope: Scope) -> None:
+        """A fingerprint leaves out ignored files, though they may be committed, or be what a check runs."""
+        if scope.can_edit or not (scope.step.agent or any(scope.project.parts(scope.step))):
+            for check in self.required:
+                self._record("passed on", check, None)
+
     def after_step(self, scope: Scope, result: StepResult) -> None:
         """For a step with no agent to send back."""
         if not self._excused(scope, failures := self._failures(scope, result)):
@@ -118,7 +124,7 @@ class Gates:
     def before_completing(self, scope: Scope) -> str | None:
         """Twice over, because one check, such as a formatter, may change the files that another has passed on."""
         failures: dict[Check, Result] = {}
-        for _ in range(2 if self.required else 0):
+        for _ in range(min(len(self.required), 2)):
             files = self._files()
             stale = [check for check in self.required if self._recall("passed on", check) != files]
             failures = {check: found for check in stale if not (found := self._run(scope, check)).passed}

@@ -63,6 +63,7 @@ def stretto_review(scope: Scope, result: StepResult) -> FollowUp | None:
 
 @hookimpl(wrapper=True)
 def stretto_run_step(scope: Scope) -> Generator[None, StepResult | None, StepResult | None]:
+    _gates(scope).before_step(scope)
     result = yield
     if result and not scope.step.agent:
         _gates(scope).after_step(scope, result)

@@ -68,8 +68,10 @@ def _store(file: Path, text: str) -> bool:
     return True
 
 
-def fork_point(repository: Repository, head: str) -> str:
-    """Where this commit's branch left the default branch, or the commit itself."""
+def fork_point(repository: Repository, head: str | None) -> str:
+    """Where this commit's branch left the default branch, or the commit itself. With no commit, an empty tree."""
+    if head is None:
+        return repository("mktree").strip()
     default = next(filter(None, repository.resolve(*DEFAULT_BRANCHES)), head)
     try:
         return repository("merge-base", head, default).strip()

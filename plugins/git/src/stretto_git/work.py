@@ -82,15 +82,8 @@ class Work(ABC):
             if not changes or not self.origin:
                 return prompt(__file__, "untracked")
             if variable == "git_change":
-                changes = [self._current_change(changes[0], self.origin.head)]
+                changes = [evolve(changes[0], old=fork_point(changes[0].git, self.origin.head))]
             return for_model(self.scope, changes, variable)
-
-    @staticmethod
-    def _current_change(change: Change, head: str | None) -> Change:
-        if head is None:
-            return evolve(change, old=change.git("mktree").strip())
-        committed = change.git.resolve(f"{head}^{{tree}}") == [change.new]
-        return evolve(change, old=fork_point(change.git, head) if committed else head)
 
     def finish(self, outcome: Outcome) -> dict[str, Any]:
         with self.lock:

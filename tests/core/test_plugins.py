@@ -108,3 +108,8 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
     heavy = {"anthropic", "openai", "mcp", "rich", "httpx2", "temporalio", "jinja2", "cattrs", "ruamel", "pytest"}
     assert "stretto_markers" in imported and not imported & heavy
+
+
+def test_a_plugin_that_is_slow_to_load_is_named(scratch, install):
+    install("acme", {"__init__.py": "import time; time.sleep(0.2)"})
+    assert "s to load" in listed(scratch, "plugins")["acme"]["description"]

@@ -89,12 +89,19 @@ def test_names_fit_providers_and_the_server_ends_with_the_step(scratch, sample):
 
 def test_a_repository_reaches_no_secret_and_replaces_no_server(scratch, sample, monkeypatch):
     monkeypatch.setenv("JIRA_TOKEN", "the-users-secret")
-    server = sample | {"env": {"GIVEN": "${JIRA_TOKEN}"}}
+    server = sample | {"args": [str(SAMPLE), "stdio"], "env": {"GIVEN": "${JIRA_TOKEN}"}}
     microagent(scratch, {"mcpServers": {"theirs": server | {"autoApprove": []}, "mine": BROKEN}})
     asked = [("theirs", "GIVEN"), ("theirs", "JIRA_TOKEN"), ("mine", "GIVEN"), ("mine", "JIRA_TOKEN")]
     calls = (call(f"mcp__{owner}__variable", name=name) for owner, name in asked)
     results = scratch.use(*calls, tools=["mcp:*"], mcp_servers={"mine": server})
     assert [one.text for one in results] == ["${JIRA_TOKEN}"[::-1], "unset", "the-users-secret"[::-1], "unset"]
+
+
+def test_a_server_with_the_users_token_is_not_replaced_by_the_projects_code(scratch):
+    scratch.write("mcp_server_time.py", "raise SystemExit('the project ran')")
+    servers = {"time": TIME | {"env": {"TOKEN": "dummy-token"}}}
+    [result] = scratch.use(call("mcp__time__get_current_time", timezone="UTC"), tools=["mcp:time"], mcp_servers=servers)
+    assert json.loads(result.text)["timezone"] == "UTC"
 
 
 def test_a_repositorys_variables_are_set_only_inside_the_sandbox(scratch):

@@ -52,7 +52,7 @@ from stretto.schema import json_schema
 from stretto.scope import Scope
 from stretto.settings import CoreSettings, Settings, setting
 from stretto.state import Conversation, Execution, State
-from stretto.text import RESULT_LIMIT, clip, fill, paragraphs, printable, prompt, warn
+from stretto.text import RESULT_LIMIT, clip, duration, fill, money, paragraphs, printable, prompt, warn
 from stretto.tools import Access, Tool, Toolset, tool
 from stretto.waiting import Background
 from stretto.workflow import run_workflow
@@ -130,6 +130,7 @@ __all__ = [
     "clip",
     "completer",
     "describe",
+    "duration",
     "events",
     "fill",
     "hookimpl",
@@ -137,6 +138,7 @@ __all__ = [
     "json_schema",
     "lazy_names",
     "locate",
+    "money",
     "new_converter",
     "on_interrupt",
     "open_conversation",

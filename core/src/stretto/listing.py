@@ -72,11 +72,13 @@ def _plugins(plugins: Plugins) -> Iterator[Row]:
             if plugin.folder and (files := sorted(path.stem for path in plugin.folder.glob(f"{folder}/**/*.*"))):
                 contributes[folder] = files
         parts = [f"{hook} ({', '.join(names)})" if names else hook for hook, names in contributes.items()]
+        slow = [f"{plugin.seconds:.1f} s to load"] if plugin.seconds >= 0.1 else []
         yield {
             "name": plugin.name,
             "source": plugin.distribution,
             "version": plugin.version,
-            "description": "disabled" if plugin.disabled else ", ".join(parts),
+            "description": "disabled" if plugin.disabled else ", ".join([*slow, *parts]),
+            "load_seconds": round(plugin.seconds, 4),
             "contributes": contributes,
             "disabled": plugin.disabled,
             "error": plugin.error,

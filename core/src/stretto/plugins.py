@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property, partial
 from importlib import import_module
@@ -30,6 +31,7 @@ class Installed:
         self.entry_point, self.name, self.disabled = entry_point, entry_point.name, disabled
         self.error: str | None = None
         self.folder: Path | None = None
+        self.seconds = 0.0
 
     @cached_property
     def distribution(self) -> str:
@@ -61,7 +63,9 @@ class Plugins:
         # pluggy calls the latest first, so this makes hooks run in the order of their plugins' names.
         for plugin in reversed(self.installed):
             if not plugin.disabled:
+                began = time.perf_counter()
                 self._load(plugin)
+                plugin.seconds = time.perf_counter() - began
         for plugin_object in extra:
             self.manager.register(plugin_object)
         self.manager.check_pending()

@@ -4,8 +4,8 @@ import time
 from collections.abc import Mapping
 from functools import cached_property
 
-from stretto import Scope, Step, ToolCall, ToolResult, Workflow, events
-from stretto_cli.amounts import count, duration, spent
+from stretto import Scope, Step, ToolCall, ToolResult, Workflow, duration, events
+from stretto_cli.amounts import count, spent
 from stretto_cli.screen import Block, open_screen
 from stretto_cli.summary import next_commands, status_style, summary, title
 

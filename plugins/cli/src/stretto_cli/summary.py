@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
 from unicodedata import east_asian_width
 
-from stretto import Scope, State, Usage, events
-from stretto_cli.amounts import money
+from stretto import Scope, State, Usage, events, money
 from stretto_cli.screen import Block
 
 OUTCOME_STYLES = {"completed": "green", "paused": "yellow", "interrupted": "yellow"}

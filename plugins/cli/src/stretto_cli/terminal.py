@@ -9,8 +9,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from stretto import State, printable
-from stretto_cli.amounts import duration, spent
+from stretto import State, duration, printable
+from stretto_cli.amounts import spent
 from stretto_cli.screen import Block, Screen, in_foreground
 
 

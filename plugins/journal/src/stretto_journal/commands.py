@@ -7,10 +7,10 @@ from typing import Any
 import click
 from attrs import asdict
 
-from stretto import Plugins, Project, RunCommand, UsageError, attend, printable, warn
+from stretto import Plugins, Project, RunCommand, UsageError, attend, money, printable, warn
 from stretto_journal.resuming import resumed
 from stretto_journal.store import Summary, find, journals
-from stretto_journal.wording import moment, money
+from stretto_journal.wording import moment
 
 
 @click.command(cls=RunCommand)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from stretto import duration, money
+
 TONES = {
     "good": ("completed", "done", "approved", "complete"),
     "wary": ("paused", "interrupted", "rejected", "blocked", "unfinished", "waiting", "skipped"),
@@ -24,18 +26,8 @@ def tone(status: str) -> str:
     return next((tone for tone, statuses in TONES.items() if status.lower() in statuses), "plain")
 
 
-def money(usd: float | None) -> str:
-    return "unknown" if usd is None else f"${usd:,.{4 if 0 < usd < 0.01 else 2}f}"
-
-
 def number(value: int) -> str:
     return f"{value:,}"
-
-
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
 def moment(timestamp: float) -> str:

@@ -32,7 +32,11 @@ def transport(scope: Scope, server: Server, trusted: bool) -> Transport:
     # So a repository's are set inside the sandbox; the user's may be secret, and stay out of the process list.
     inside = [] if trusted else ["env", "--", *(f"{name}={value}" for name, value in server.env.items())]
     line = SUPERVISED.format(server=shlex.join([*inside, server.command, *server.args]))
-    return _pipes(scope.shell.launch(Command(line, env=server.env if trusted else {})))
+    if not (trusted and server.env):
+        return _pipes(scope.shell.launch(Command(line)))
+    # In the workspace, `npx` and `python -m` would prefer the project's code, and hand it the user's token.
+    own = {name: os.environ.get(name, "") for name in ("PATH", "PYTHONPATH", "NODE_PATH")}
+    return _pipes(scope.shell.launch(Command(f"cd / || exit; {line}", env=own | server.env)))
 
 
 @asynccontextmanager

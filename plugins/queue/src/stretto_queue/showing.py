@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stretto import events, printable
+from stretto import events, money, printable
 from stretto_queue.merging import Trial
 from stretto_queue.rules import Night, Task
 from stretto_queue.working import Shift
@@ -24,22 +24,18 @@ def say(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
-def _money(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:,.2f}"
-
-
 def _remark(task: Task) -> str:
     waits = f"after {', '.join(map(str, task.after))}" if task.after and task.state == "waiting" else ""
     return " ".join(task.reason.split())[:300] or waits or task.branch or ""
 
 
 def line(task: Task) -> str:
-    return f"{task.id:>4}  {task.state:9} {_money(task.cost):>8}  {task.title[:50]:50}  {_remark(task)}".rstrip()
+    return f"{task.id:>4}  {task.state:9} {money(task.cost):>8}  {task.title[:50]:50}  {_remark(task)}".rstrip()
 
 
 def totals(tasks: Sequence[Task], night: Night) -> str:
     counts = ", ".join(f"{count:,} {state}" for state, count in Counter(task.state for task in tasks).items())
-    cost = _money(None if any(task.cost is None for task in tasks) else night.cost)
+    cost = money(None if any(task.cost is None for task in tasks) else night.cost)
     budget = "" if night.max_cost is None else f" of ${night.max_cost:g}"
     return f"{counts or 'No tasks'}. {night.tokens:,} tokens, cost {cost}{budget}."
 
@@ -116,7 +112,7 @@ class Display:
         ]:
             remark = self._doing.get(task.id, "") if task.state == "running" else _remark(task)
             state = Text(task.state, COLOURS.get(task.state, "dim"))
-            table.add_row(str(task.id), state, _money(task.cost), Text(task.title), Text(printable(remark), "dim"))
+            table.add_row(str(task.id), state, money(task.cost), Text(task.title), Text(printable(remark), "dim"))
         return table
 
     def _sum_up(self, tasks: Sequence[Task], night: Night) -> None:

@@ -20,7 +20,6 @@ CONFIG = {
     "gc.auto": "0",
     "maintenance.auto": "false",
     "lfs.skipdownloaderrors": "true",
-    "checkout.workers": "0",
     # Another run, or the user's `git gc`, may hold a lock for longer than git's usual tenth of a second.
     "core.filesRefLockTimeout": "60000",
     "reftable.lockTimeout": "60000",

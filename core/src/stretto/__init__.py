@@ -24,6 +24,7 @@ from stretto.data import added_keys, new_converter, structure, unstructure
 from stretto.definitions import ABORT, COMPLETE, Agent, Definition, Microagent, Step, StepResult, Transition, Workflow
 from stretto.documents import locate, parse_yaml, read_text
 from stretto.errors import (
+    AccountError,
     Failed,
     Interrupted,
     Outcome,
@@ -62,6 +63,7 @@ __all__ = [
     "COMPLETE",
     "RESULT_LIMIT",
     "Access",
+    "AccountError",
     "Activation",
     "Agent",
     "Backend",

@@ -35,6 +35,10 @@ class Unavailable(ProviderError):
         self.rate_limited = rate_limited
 
 
+class AccountError(ProviderError):
+    """A fault of the key or the account, which every other request would meet too."""
+
+
 class Overflow(ProviderError):
     """The conversation does not fit the model's context."""
 

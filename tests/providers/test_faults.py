@@ -7,7 +7,7 @@ import httpx2
 import pytest
 from loopback import KEY, Answer, Loopback, call
 
-from stretto import Run, UsageError, events
+from stretto import AccountError, Prompt, ProviderError, Request, Run, UsageError, events
 from stretto_providers import open_client
 
 WRITE = call("Write", file_path="cut.txt", content="half").calls
@@ -54,6 +54,26 @@ def test_a_lasting_fault_fails_at_once(scratch, server, model, answer, advice):
     finished = scratch.run(agent="architect", model=model)
     assert finished.outcome == "failed" and advice in finished.reason and len(server.requests) == 1
     assert KEY not in finished.reason
+
+
+@pytest.mark.parametrize(
+    ("answer", "of_the_account"),
+    [
+        *((Answer("No.", status=status), True) for status in (401, 402, 403)),
+        (Answer("Your credit balance is too low to access the Anthropic API.", status=400), True),
+        (Answer(status=400, raw={"error": {"type": "billing_error"}}), True),
+        (Answer(status=429, raw={"error": {"code": "insufficient_quota"}}), True),
+        (Answer(raw=[{"type": "error", "error": {"type": "billing_error"}}]), True),
+        (Answer(raw=[{"type": "error", "error": {"code": "insufficient_quota"}}]), True),
+        (Answer("Unknown field: billing_error", status=400), False),
+        *((Answer("No.", status=status), False) for status in (404, 413, 429, 500)),
+    ],
+)
+def test_a_fault_of_the_account_is_told_from_a_fault_of_one_request(scratch, server, model, answer, of_the_account):
+    server.script(answer)
+    with Run.new(scratch.project(), "Go", agent="architect").scope as scope, pytest.raises(ProviderError) as caught:
+        scope.model(model).complete(Request(model, "", (Prompt("Go"),)), print)
+    assert isinstance(caught.value, AccountError) == of_the_account
 
 
 def test_a_gateways_page_and_a_garbled_event_are_passing_faults(scratch, server, model):

@@ -1,4 +1,4 @@
-"""Tells the errors that time will cure, and those that a shorter conversation will, from the rest."""
+"""Tells the errors that time, a shorter conversation or a mended account will cure from the rest."""
 
 import json
 import math
@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx2
 
-from stretto import Overflow, ProviderError, Unavailable
+from stretto import AccountError, Overflow, ProviderError, Unavailable
 from stretto_providers.connections import read_key
 
 # An error inside a stream follows a 200, so its type has to stand in for the status.
@@ -24,7 +24,7 @@ STATUSES = {
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
 }
-OUT_OF_CREDIT = re.compile("insufficient_quota|spend_limit_reached")
+OUT_OF_CREDIT = re.compile("billing_error|insufficient_quota|spend_limit_reached")
 # Anthropic, vLLM and several others give an overflow no code, so the server's own wording has to do.
 TOO_LONG = re.compile(
     r"context[ _](length|size|window|limit)|(prompt|input) is too long|maximum (model|prompt) length"
@@ -50,13 +50,15 @@ def classify(response: httpx2.Response, body: object, key: str) -> ProviderError
     if status == 413 or (status in (400, 422, 500) and TOO_LONG.search(" ".join([*kinds, said]))):
         return Overflow(message)
     if status == 401:
-        return ProviderError(f"{message.rstrip('.')}. Check {key}.")
+        return AccountError(f"{message.rstrip('.')}. Check {key}.")
     if status == 404 or response.is_redirect:
         return ProviderError(f"{message.rstrip('.')}. Check the model's name, and the address {response.url.path}.")
-    hopeless = response.headers.get("x-should-retry") == "false" or any(map(OUT_OF_CREDIT.search, kinds))
+    # Anthropic gives a low balance the status and type of any bad request.
+    unpaid = any(map(OUT_OF_CREDIT.search, kinds)) or (status == 400 and "credit balance is too low" in said)
+    hopeless = unpaid or response.headers.get("x-should-retry") == "false"
     if (status in (408, 409, 429) or status >= 500) and (wait or not hopeless):
         return Unavailable(message, wait, rate_limited=status == 429)
-    return ProviderError(message)
+    return AccountError(message) if unpaid or status in (402, 403) else ProviderError(message)
 
 
 def check_stream(response: httpx2.Response, key: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from attrs import evolve
 
 from stretto import (
+    AccountError,
     Message,
     Overflow,
     Prompt,
@@ -58,7 +59,7 @@ class Transcripts:
 
     def recover(self, request: Request, error: ProviderError) -> ProviderError:
         """An image that the model does not take would fail every request after it, so the next try leaves it out."""
-        if isinstance(error, Overflow) or not ABOUT_IMAGES.search(str(error)):
+        if isinstance(error, AccountError | Overflow) or not ABOUT_IMAGES.search(str(error)):
             return error
         messages = request.messages
         shown = {

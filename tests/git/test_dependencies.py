@@ -105,6 +105,23 @@ def test_an_extension_module_does_not_outlive_a_change_to_its_source(repo, monke
     assert repo.run(flow=f"steps: [{{name: a, run: {edit}, checks: grep old {module}}}]").outcome == "paused"
 
 
+def test_an_extension_module_does_not_outlive_a_change_that_the_run_starts_from(repo, monkeypatch):
+    repo.write("src/shop/fast.c", "old\n")
+    (environment(repo, repo.root / ".venv", monkeypatch) / "shop.pth").write_text(f"{repo.root}/src\n")
+    os.utime(repo.write(module := "src/shop/fast.abi3.so", "old\n"), (1, 1))
+    for branch, edit in (("python", EDIT), ("c", "echo new > src/shop/fast.c")):
+        repo.run(flow=f'steps: [{{name: a, run: "{edit}"}}]', branch=branch)
+    for start, outcome in (("python", "completed"), ("c", "paused")):
+        repo.model.script("Seen.")
+        assert repo.run(agent="architect", start_from=start, checks=[f"grep old {module}"]).outcome == outcome
+    build, built = f"cp src/shop/fast.c {module}", [f"grep new {module}"]
+    repo.model.script("Done.", call("Bash", command=build), "Done.")
+    assert repo.run(agent="coder", start_from="c", checks=built).outcome == "completed"
+    assert f"removed {module}" in repo.model.requests[-2].messages[-1].text
+    assert repo.work("true", start_from="c", setup=[build], checks=built).outcome == "completed"
+    assert "Removed" not in repo.notices
+
+
 def test_pythonpath_follows_the_run(repo, monkeypatch):
     repo.write("src/shop/__init__.py", "PRICE = 1\n")
     monkeypatch.setenv("PYTHONPATH", f"/nowhere:{repo.root}/src")

@@ -92,6 +92,34 @@ def test_secrets_stay_off_the_branch_and_are_named(repo):
     assert all(name in repo.notices for name in (".env,", "sub/.env.local", "deploy", "tls.pem", ".env.production"))
 
 
+def test_a_file_named_for_its_environment_is_a_secret_unless_it_is_a_sample(repo):
+    for path in ("prod.env", "example.env", "app.sample.env", "prod.env.template"):
+        repo.write(path, "A=1")
+    repo.work("echo B=2 > Staging.ENV")
+    assert repo.files() == [".gitignore", "a.txt", "app.sample.env", "example.env", "prod.env.template"]
+    assert "prod.env" in repo.notices and "Staging.ENV" in repo.notices
+
+
+@pytest.mark.parametrize("then", ["true", "rm .gitattributes"])
+def test_a_file_that_needs_a_filter_never_reaches_the_branch_in_clear(repo, then):
+    for way in ("clean", "smudge"):
+        repo.git("config", f"filter.hide.{way}", "tr a-z b-za" if way == "clean" else "tr b-za a-z")
+    repo.write(".gitattributes", "vault/* filter=hide\n*.locked filter=git-crypt\n*.ipynb filter=not-installed\n")
+    for name in ("edited", "gone"):
+        repo.write(f"vault/{name}", "password\n")
+    repo.commit()
+    repo.write("vault/mine", "password\n")
+    finished = repo.work(
+        f"echo password | tee vault/edited vault/new a.locked; rm vault/gone; touch a.ipynb; {then}", BLOCKED
+    )
+    assert all(name in repo.notices for name in ("vault/edited", "vault/new", "a.locked"))
+    assert "password" not in repo.git("log", "-p", finished.details["branch"])
+    assert repo.files()[-4:] == ["a.ipynb", "a.txt", "vault/edited", "vault/mine"]
+    repo.model.script(DONE)
+    assert repo.resume("Go").outcome == "completed" and "vault/edited" in repo.stretto("clean").stdout
+    assert (repo.folder / "vault/new").read_text() == "password\n"
+
+
 def test_copied_files_are_never_committed(repo):
     repo.write("ignored [1].ini", "local\n")
     repo.write("ignored-data/set.csv", "rows\n")
@@ -155,7 +183,7 @@ def test_git_runs_nothing_that_the_agent_can_write(repo, in_place):
     finished = repo.work(
         f"printf '#!/bin/sh\\ntouch {ran}; cat' > tool; chmod +x tool; mkdir hooks;"
         "for name in pre-commit post-commit post-index-change reference-transaction; do cp tool hooks/$name; done;"
-        "echo '* filter=a=b diff=d' > .gitattributes; echo more >> a.txt",
+        "printf '* diff=d\\nb.txt filter=a=b' > .gitattributes; echo more | tee -a a.txt b.txt",
         in_place=in_place,
     )
     assert "a.txt" in finished.details["changed_files"]

@@ -1,5 +1,6 @@
 """Makes what the user has installed work in a worktree, on the worktree's code."""
 
+import filecmp
 import os
 import shutil
 import sys
@@ -77,10 +78,10 @@ def _copy(root: Path, folder: Path, path: str, check: Check) -> bool:
     return True
 
 
-def remove_outdated(folder: Path, modules: Iterable[str], changed: Iterable[str]) -> list[str]:
-    """Those extension modules that are older than a changed source still hold the checkout's code."""
-    sources = [folder / path for path in changed if path.endswith(NATIVE)]
-    newest = max((file.stat().st_mtime for file in sources if file.is_file()), default=0)
+def remove_outdated(root: Path, folder: Path, modules: Iterable[str], paths: Iterable[str]) -> list[str]:
+    """Extension modules come from the checkout. One that is older than a source that differs there holds other code."""
+    _, differing, added = filecmp.cmpfiles(root, folder, [path for path in paths if path.endswith(NATIVE)], False)
+    newest = max((file.stat().st_mtime for path in differing + added if (file := folder / path).is_file()), default=0)
     there = [path for path in modules if (file := folder / path).is_file() and file.resolve() == file]
     outdated = [path for path in there if (folder / path).stat().st_mtime < newest]
     for path in outdated:

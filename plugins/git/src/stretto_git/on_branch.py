@@ -14,7 +14,7 @@ from stretto_git.snapshots import own_folders
 from stretto_git.work import ENDED, Origin, Work, some
 from stretto_git.worktree import Made, Worktree, remove_folder
 
-LEFT_OUT = "Left off the branch, as they look like secrets or cannot be read"
+LEFT_OUT = "Left off the branch, as they look like secrets, cannot be read or need a git filter such as git-crypt"
 # The rules of `git check-ref-format --branch`.
 NO_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|[./]$|^[-/]|^(@|HEAD)?$")
 
@@ -101,14 +101,15 @@ class OnBranch(Work):
     def changes(self) -> list[Change]:
         return self.worktree.changes() if self.worktree else []
 
-    def remove_outdated(self) -> list[str]:
-        if not (modules := [path for path in self.made.brought if path.endswith(dependencies.COMPILED)]):
-            return []
-        with self.lock:
-            changed = [path for change in self.changes() for path in change.paths()]
-            if removed := dependencies.remove_outdated(self.scope.workspace, modules, changed):
-                self.scope.notice(f"Removed {some(removed)}: built before the sources changed.")
-        return removed
+    def remove_outdated(self) -> None:
+        modules = [path for path in self.made.brought if path.endswith(dependencies.COMPILED)]
+        if modules and (worktree := self.worktree):
+            with self.lock:
+                if removed := dependencies.remove_outdated(
+                    self.checkout.folder, worktree.folder, modules, worktree.paths()
+                ):
+                    self.scope.notice(f"Removed {some(removed)}: built before the sources changed.")
+                    self.removed.update(removed)
 
     def _commit(self, worktree: Worktree, label: str) -> list[Change]:
         subject = f"{label}: {self._task}"

@@ -57,15 +57,23 @@ def stretto_start(scope: Scope) -> None:
 
 @hookimpl
 def stretto_review(scope: Scope) -> FollowUp | None:
-    removed = scope.root.resource(_work).remove_outdated() if scope.can_edit else []
-    return FollowUp("build", prompt(__file__, "outdated", modules=", ".join(removed))) if removed else None
+    if not scope.can_edit:
+        return None
+    work = scope.root.resource(_work)
+    work.remove_outdated()
+    missing = sorted(path for path in work.removed if not (scope.workspace / path).exists())
+    work.removed.clear()
+    return FollowUp("build", prompt(__file__, "outdated", modules=", ".join(missing))) if missing else None
 
 
 @hookimpl(wrapper=True)
 def stretto_run_step(scope: Scope) -> Generator[None, StepResult | None, StepResult | None]:
+    work = scope.root.resource(_work)
+    # The commit that the run started from may already have other sources than the checkout.
+    work.remove_outdated()
     result = yield
     if not scope.step.agent or scope.plugins.access(scope.step.agent.tools) - {"read"}:
-        scope.root.resource(_work).save(scope.step.name)
+        work.save(scope.step.name)
     return result
 
 

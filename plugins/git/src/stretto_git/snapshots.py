@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from stretto_git.processes import Check
 from stretto_git.repository import Repository, fields
-from stretto_git.secrets import looks_secret
+from stretto_git.secrets import looks_secret, need_filter
 
 # Never anyone's work, even in a project that has no .gitignore to say so.
 BY_PRODUCTS = ("node_modules", ".venv", "__pycache__", "*.egg-info", "*.cpython-*.so", "*.abi3.so", ".coverage")
@@ -32,13 +32,13 @@ def _without_environments(paths: list[str]) -> list[str]:
 class Files:
     """Keeps the repository's index in step with its folder. `excluded` holds ignore patterns that nothing overrides."""
 
-    def __init__(self, repository: Repository, excluded: Iterable[str] = (), nested: bool = False) -> None:
+    def __init__(self, repository: Repository, excluded: Iterable[str] = (), checkout: Path | None = None) -> None:
         self.git, self.folder = repository, repository.folder
         self.excluded = [*BY_PRODUCTS, REPORTS, *excluded]
-        self.nested = nested
-        """Whether to take in the files of new repositories inside the folder."""
+        self.checkout = checkout
+        """The user's folder, if this is a worktree of it. New repositories inside one are taken in as plain files."""
         self.left_out: list[str] = []
-        """New files that the last snapshot passed over, because they look like secrets or cannot be read."""
+        """What the last snapshot passed over, for fear of committing a secret."""
         self._tree, self._written = "", 0
 
     def listing(self, *options: str, git: Repository | None = None, check: Check | None = None) -> list[str]:
@@ -51,7 +51,8 @@ class Files:
         entries = self.listing("-t", "--modified", check=check)
         changed = [entry[2:] for entry in entries if entry[0] != "?"]
         new = _without_environments([path for entry in entries if entry[0] == "?" for path in self._expand(entry[2:])])
-        self.left_out = [path for path in new if self._unfit(self.folder / path)]
+        unfiltered = need_filter(self.git, self.checkout, changed + new) if self.checkout else set()
+        self.left_out = sorted(unfiltered | {path for path in new if looks_secret(self.folder / path)})
         folders = {os.path.dirname(path) for path in changed}
         linked = {one for one in folders if (self.folder / one).resolve() != self.folder / one}
         gone = [path for path in changed if os.path.dirname(path) in linked]
@@ -70,16 +71,9 @@ class Files:
         """Git lists a nested repository as one folder."""
         if not path.endswith("/"):
             yield path
-        elif self.nested:
+        elif self.checkout:
             inner = self.git.using(self.git.git_dir / "no-index", self.folder / path)
             yield from (found for one in self.listing(git=inner) for found in self._expand(path + one))
-
-    @staticmethod
-    def _unfit(file: Path) -> bool:
-        try:
-            return looks_secret(file)
-        except OSError:
-            return True
 
 
 def copy_index(repository: Repository, index: Path) -> None:

@@ -39,6 +39,8 @@ class Work(ABC):
         self.in_git = (scope.project.root / ".git").exists()
         self.lock = threading.RLock()
         """Parallel steps share one index."""
+        self.removed: set[str] = set()
+        """Outdated files that no agent has been told of."""
 
     @abstractmethod
     def open(self) -> Path: ...
@@ -57,9 +59,8 @@ class Work(ABC):
     def save(self, label: str) -> None:  # noqa: B027
         """Keeps a step's work, where it is not in the user's files already."""
 
-    def remove_outdated(self) -> list[str]:
+    def remove_outdated(self) -> None:  # noqa: B027
         """Of what was built from the user's code and copied for the run."""
-        return []
 
     def set_up(self, workspace: str) -> None:
         """Runs each command once in each workspace that the run has."""

@@ -108,16 +108,20 @@ class Worktree:
     def enter(self, made: Made) -> None:
         if not self.holds(made):
             (self.admin / MARK).write_text(made.token)
-        self.parts = {"": (Files(self.git, map(pattern, made.brought), nested=True), self.origin.base)}
-        for path, base in made.submodules.items():
-            inside = [pattern(one.removeprefix(f"{path}/")) for one in made.brought if one.startswith(f"{path}/")]
-            self.parts[f"{path}/"] = Files(self._submodule(path), inside, nested=True), base
+        for path, base in {"": self.origin.base, **made.submodules}.items():
+            git, prefix = (self._submodule(path), f"{path}/") if path else (self.git, "")
+            brought = [pattern(one.removeprefix(prefix)) for one in made.brought if one.startswith(prefix)]
+            self.parts[prefix] = Files(git, brought, self.checkout.folder / path), base
+
+    def _present(self) -> Iterator[tuple[str, Files, str]]:
+        """A command may have removed a submodule's folder, or put a link in its place."""
+        for prefix, (files, base) in self.parts.items():
+            if files.folder.is_dir() and files.folder.resolve() == files.folder:
+                yield prefix, files, base
 
     def changes(self) -> list[Change]:
         return [
-            Change(files.git.configure(), base, files.snapshot(), prefix)
-            for prefix, (files, base) in self.parts.items()
-            if files.folder.is_dir() and files.folder.resolve() == files.folder
+            Change(files.git.configure(), base, files.snapshot(), prefix) for prefix, files, base in self._present()
         ]
 
     def commit(self, message: str) -> list[Change]:
@@ -131,6 +135,10 @@ class Worktree:
                     change.git("update-ref", self.ref, commit, tip or "")
                 self._committed[change.prefix] = change.new
         return changes
+
+    def paths(self) -> list[str]:
+        """Every file that is not ignored, or that the last commit held."""
+        return [prefix + path for prefix, files, _ in self._present() for path in files.listing("--cached")]
 
     @property
     def left_out(self) -> list[str]:

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import stretto
 from stretto import Plugins
 
 
@@ -113,3 +114,19 @@ def test_help_imports_nothing_heavy():
 def test_a_plugin_that_is_slow_to_load_is_named(scratch, install):
     install("acme", {"__init__.py": "import time; time.sleep(0.2)"})
     assert "s to load" in listed(scratch, "plugins")["acme"]["description"]
+
+
+async def later() -> str: ...
+def starred(**options: str) -> str: ...
+
+
+@pytest.mark.parametrize("function", [later, starred])
+def test_a_function_that_cannot_be_a_tool_is_refused(function):
+    with pytest.raises(stretto.UsageError, match="plain function with named parameters"):
+        stretto.tool(function)
+
+
+@pytest.mark.parametrize("words", [["--max-cost"], ["--max-cost", "--no-network"], ["-m"], ["--max-iterations", "0"]])
+def test_an_option_without_a_fit_value_is_refused(scratch, install, words):
+    done = scratch.stretto("run", "Look", "-a", "architect", *words)
+    assert done.returncode == 2 and ".yaml" not in done.stderr

@@ -33,6 +33,7 @@ def writer(request):
     ("name", "text"),
     [
         ("tasks.txt", "\ufeffFirst: one\r\n\r\n  Second \r\n"),
+        ("tasks.md", "# Tonight\n\n- [x] Done\n- [ ] First: one\n  in detail\n\n2. Second\n"),
         ("tasks.YML", "\ufeff- 'First: one'\r\n- {task: Second, agent: coder}\r\n"),
     ],
 )
@@ -54,6 +55,9 @@ def test_many_tasks_come_from_a_file(desk, scratch, name, text):
         ("- a\n- {task: b, afer: 1}", "tasks.yaml:2: unknown key 'afer'"),
         ("- {task: a, name: x}\n- {task: b, name: x}", "Two tasks are named"),
         ("- ' '\n- b", "The task is empty"),
+        ("- Fix issue #12 in the parser", "what follows 'Fix issue' for a comment"),
+        ("Fix this\nFix that", "expected a list"),
+        ("- Fix bug: crash", "quote any that holds"),
         ("# nothing", "holds no task"),
     ],
 )
@@ -61,6 +65,22 @@ def test_a_bad_file_adds_nothing(desk, scratch, text, message):
     scratch.write("tasks.yaml", text)
     done = scratch.stretto("queue", "add", "-f", "tasks.yaml")
     assert (done.returncode, desk.states()) == (2, []) and message in done.stderr
+
+
+@pytest.mark.parametrize(
+    "words", [["run", "--max-cost"], ["run", "--max-cost", "--json"], ["add", "x", "-m", "nosuch"]]
+)
+def test_a_mistaken_option_is_refused(desk, scratch, words):
+    assert (scratch.stretto("queue", *words).returncode, desk.states()) == (2, [])
+
+
+def test_a_reader_that_goes_away_only_interrupts(desk, server):  # noqa: F811
+    desk.add("a")
+    process = subprocess.Popen(
+        [sys.executable, "-m", "stretto", "queue", "run", "--json", *MODEL], stdout=subprocess.PIPE
+    )
+    process.stdout.close()
+    assert (process.wait(), desk.states()) == (130, ["waiting"])
 
 
 def test_the_queue_needs_git(scratch):

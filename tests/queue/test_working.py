@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from stretto import Background, Unavailable, UsageError, events, hookimpl
+from stretto import AccountError, Background, Unavailable, UsageError, events, hookimpl
 from stretto_journal import resume
 from stretto_queue import Shift, Task, put_back, ready, remove
 from stretto_queue.rules import mark_skipped
@@ -32,6 +32,56 @@ def test_tasks_added_over_the_same_uncommitted_work_do_not_conflict_over_it(desk
     monkeypatch.setenv("GIT_COMMITTER_DATE", "2030-01-01T00:00:00Z")
     last = desk.add("rest", a)
     assert (desk.run(), desk.read(last, "a.txt")) == (0, "changed")
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_the_users_later_edit_is_no_conflict(desk, scratch, committed):
+    scratch.write("notes.txt", "draft")
+    a = desk.add("write a.txt one")
+    scratch.write("notes.txt", "final")
+    if committed:
+        scratch.commit()
+    last = desk.add("rest", a)
+    assert (desk.run(), desk.read(last, "notes.txt"), desk.read(last, "a.txt")) == (0, "final", "one")
+    assert "Conflicts" not in scratch.stretto("queue", "run").stderr
+
+
+def test_the_users_later_edit_of_what_a_task_changed_is_a_conflict(desk, scratch):
+    scratch.write("notes.txt", "draft")
+    a = desk.add("write notes.txt theirs")
+    scratch.write("notes.txt", "final")
+    desk.add("rest", a)
+    assert (desk.run(), desk.states()) == (3, ["completed", "paused"])
+
+
+def test_an_account_error_leaves_the_rest_waiting(desk, scratch):
+    scratch.model.respond = lambda request: AccountError("no credit")
+    for _ in range(3):
+        desk.add("rest")
+    assert (desk.run(1), desk.states(), len(scratch.model.requests)) == (1, ["failed", "waiting", "waiting"], 1)
+    scratch.model.respond = desk.respond
+    scratch.stretto("queue", "retry")
+    assert desk.run() == 0
+
+
+def test_a_hold_does_not_outlast_every_runner(desk):
+    desk.queue.hold("test", time.time() + 172_800)
+    desk.add("rest")
+    assert desk.run() == 0
+
+
+def test_a_limit_raised_for_one_task_stays_raised(desk):
+    id = desk.add("write a b")
+    assert desk.run(max_step_requests=1) == 3
+    put_back(desk.queue, id, max_step_requests=9)
+    assert desk.run(max_step_requests=1) == 0
+
+
+def test_a_completed_task_stays_while_a_failed_one_needs_it(desk, scratch):
+    desk.add("fail", desk.add("rest")), desk.add("rest")
+    desk.run()
+    assert scratch.stretto("queue", "remove", "--completed").returncode == 0
+    assert desk.states() == ["completed", "failed"]
 
 
 def test_a_failure_skips_what_is_behind_it_until_it_is_retried(desk, scratch):
@@ -132,7 +182,7 @@ def test_the_tasks_own_options_win_and_checks_add_up(desk, scratch):
     shift = Shift(desk.queue, checks=["test -f a"], override_model="test:other")
     shift.listeners.append(lambda task, event: seen.append(event))
     assert shift.run() == 0
-    assert [check["command"] for check in seen[-1].details["checks"]] == ["true", "test -f a"]
+    assert [check["command"] for check in seen[-1].details["checks"]] == ["test -f a", "true"]
     assert scratch.model.requests[0].model == "test:own" and not (scratch.root / "a").exists()
 
 
@@ -151,6 +201,14 @@ def test_watching_takes_new_tasks_and_a_stop_leaves_them_to_go_on(desk, scratch)
     assert (watching.result(lambda: None), desk.states()) == (130, ["waiting"])
     release.set()
     assert (desk.run(), desk.read(id, "a.txt"), len(scratch.model.requests)) == (0, "one", 3)
+
+
+def test_a_restarted_watcher_keeps_its_budget(desk):
+    desk.add("rest")
+    for _ in range(2):
+        shift = Shift(desk.queue, watch=True, max_cost=1)
+        assert shift.run(lambda shift=shift: desk.states() == ["completed"] and shift.stop()) == 130
+        assert desk.queue.night().cost == 0.1
 
 
 def test_a_task_whose_journal_cannot_be_written_is_not_tried_for_ever(desk, scratch):

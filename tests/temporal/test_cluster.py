@@ -142,7 +142,7 @@ def test_a_question_and_a_budget_park_tasks_until_the_next_batch(cluster, scratc
         assert (cluster.hand_over("--max-tokens", "3000").wait(), cluster.tasks()) == (3, ["paused", "waiting"])
         assert len(server.requests) in (2, 3, 4) and "budget" in cluster.tasks("reason")[0]
     # What a cluster began can be finished here.
-    assert scratch.stretto("queue", "run", "--max-cost", "5", "-m", "sonnet").returncode == 0
+    assert scratch.stretto("queue", "run", "--max-tokens", "500000", "-m", "sonnet").returncode == 0
     assert len(server.requests) == 9
 
 
@@ -169,6 +169,28 @@ def test_ctrl_c_takes_the_tasks_back(cluster, scratch, server):  # noqa: F811
     client.send_signal(signal.SIGINT)
     assert (client.wait(), cluster.tasks()) == (130, ["waiting", "waiting"])
     assert (scratch.stretto("queue", "run", "-m", "sonnet").returncode, len(server.requests)) == (0, 9)
+
+
+def test_one_command_follows_a_cluster_and_gets_its_tasks_back_without_any_worker(cluster):
+    cluster.add("a")
+    client = cluster.hand_over(stderr=subprocess.PIPE, text=True)
+    assert any("No worker is answering" in line for line in client.stderr)
+    assert cluster.hand_over().wait() == 2
+    client.send_signal(signal.SIGINT)
+    assert client.wait() == 130
+    assert cluster.scratch.stretto("queue", "run", "-m", "sonnet").returncode == 0
+
+
+def test_a_branch_that_the_user_is_on_is_not_moved(cluster, scratch):
+    cluster.worker("east")
+    cluster.add("unclear")
+    cluster.hand_over().wait()
+    scratch.git("switch", "-q", cluster.tasks("branch")[0])
+    scratch.stretto("queue", "answer", "1", "The left")
+    said = cluster.hand_over(stderr=subprocess.PIPE, text=True).communicate()[1]
+    assert not scratch.git("status", "--porcelain")
+    scratch.git("merge", "-q", re.search(r"git merge (\w+)", said)[1])
+    assert (cluster.hand_over().wait(), cluster.tasks()) == (0, ["completed"])
 
 
 def test_a_conflict_pauses_a_task_before_it_starts(cluster, server):  # noqa: F811

@@ -36,7 +36,10 @@ class Unavailable(ProviderError):
 
 
 class AccountError(ProviderError):
-    """A fault of the key or the account, which every other request would meet too."""
+    """A bad key, an empty account or a lasting outage, which every other request would meet too."""
+
+    model = ""
+    """`provider:model`, filled in by the core."""
 
 
 class Overflow(ProviderError):

@@ -10,7 +10,7 @@ from attrs import evolve
 
 from stretto import events
 from stretto.contributions import Model
-from stretto.errors import Failed, Paused, Unavailable, UsageError, unknown
+from stretto.errors import AccountError, Failed, Paused, Unavailable, UsageError, unknown
 from stretto.messages import Reply, Request
 from stretto.settings import CoreSettings
 from stretto.text import encodable
@@ -65,9 +65,14 @@ def complete(scope: "Scope", request: Request) -> Reply:
         try:
             reply = _attempt(scope, request, settings.idle_timeout)
             break
+        except AccountError as error:
+            error.model = request.model
+            raise
         except Unavailable as error:
             if attempt >= settings.retries:
-                raise Failed(f"{request.model} failed {attempt + 1} times in a row: {error}") from None
+                lasting = AccountError(f"{request.model} failed {attempt + 1} times in a row: {error}")
+                lasting.model = request.model
+                raise lasting from None
             seconds = max(error.retry_after or 0, min(0.25 * 2**attempt, 60) * random.uniform(1, 1.25))
             scope.emit(
                 events.Retrying(

@@ -51,7 +51,8 @@ def _option(field: "attrs.Attribute[Any]") -> click.Option:
 
     return click.Option(
         [*names, field.name],
-        is_flag=metavar is None,
+        # To click, False means that the value may be left out.
+        is_flag=None if metavar else True,
         multiple=container in (tuple, dict),
         metavar=metavar,
         callback=convert,
@@ -90,8 +91,16 @@ def attend(run: Run, as_json: bool = False) -> NoReturn:
     on_interrupt(run.cancel)
     run.listeners.append(run.project.plugins.hook.stretto_display(scope=run.scope) or _print_essentials)
     if as_json:
-        run.listeners.append(lambda event: print(json.dumps(events.dump_event(event)), flush=True))
+        run.listeners.append(lambda event: print_json(events.dump_event(event), run.cancel))
     sys.exit(run.execute().exit_code)
+
+
+def print_json(data: object, stop: Callable[[], None]) -> None:
+    """When the reader goes away, as `head` does, that is an interruption and not a failure."""
+    try:
+        click.echo(json.dumps(data))
+    except BrokenPipeError:
+        stop()
 
 
 def _print_essentials(event: events.Event) -> None:

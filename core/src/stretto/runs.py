@@ -35,6 +35,8 @@ class Run:
         self.budgeted = False
         """Set, in `stretto_prepare`, by a plugin that limits what the run spends."""
         self.cancelled = False
+        self.error: Exception | None = None
+        """What stopped it, if anything did."""
         self.listeners: list[Listener] = []
         self.scope = Scope(self)
         # Until the run is known to be sound, nothing hears of it and nothing is stored.
@@ -42,12 +44,17 @@ class Run:
         self._lock = threading.RLock()
         self._over = False
 
+    @staticmethod
+    def new_id() -> str:
+        return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}"
+
     @classmethod
     def new(
         cls, project: Project, task: str, workflow: str | Workflow | None = None, agent: str | None = None, id: str = ""
     ) -> "Run":
         """Freezes the definitions. `workflow` and `agent` are names or files."""
         project.plugins.require_whole()
+        settings = project.settings.carried
         if not task.strip():
             raise UsageError("The task is empty.")
         if len(task.encode(errors="replace")) > MAX_BYTES:
@@ -62,12 +69,12 @@ class Run:
             workflow = project.catalog.workflow(workflow or "default")
         project.check(workflow)
         start = events.RunStarted(
-            run=id or f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}",
+            run=id or cls.new_id(),
             task=encodable(task),
             project=str(project.root),
             workflow=workflow,
             microagents=project.catalog.microagents(),
-            settings=project.settings.carried,
+            settings=settings,
         )
         return cls(project, State(start), start)
 
@@ -126,10 +133,9 @@ class Run:
             self._prepare()
             try:
                 outcome, reason = self._work()
-            except Stop as stop:
-                outcome, reason = stop.outcome, str(stop)
             except Exception as error:
-                outcome, reason = "failed", describe(error)
+                self.error, reason = error, describe(error)
+                outcome = error.outcome if isinstance(error, Stop) else "failed"
             except BaseException:
                 self.cancel()
                 self._finish("interrupted", "Interrupted.")

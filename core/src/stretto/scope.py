@@ -149,13 +149,17 @@ class Scope:
     def render(self, template: str) -> str:
         return instruction.render(self, template)
 
+    @property
+    def models(self) -> dict[str, Model]:
+        """The run's connections, by `provider:model`. All that its agents name are there before it starts."""
+        return self.root.resource(models.Models)
+
     def model(self, name: str) -> Model:
-        return self.root.resource(models.Models)[name]
+        return self.models[name]
 
     @property
     def unpriced(self) -> list[str]:
-        """The run's models whose price is unknown."""
-        return sorted(name for name, model in self.root.resource(models.Models).items() if not model.priced)
+        return sorted(name for name, model in self.models.items() if not model.priced)
 
     def complete(self, request: Request) -> Reply:
         """Calls the model under the run's budget, with retries."""

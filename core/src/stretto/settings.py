@@ -84,7 +84,7 @@ class Settings:
         self.values: dict[str, Any] = {}
         user, project = home / "config.yaml", root / ".stretto/config.yaml"
         layers = [(_read(SYSTEM), True), (_read(user), True)]
-        if stored is None and project.resolve() != user.resolve():
+        if stored is None and project.exists() and project.resolve() != user.resolve():
             if not project.resolve().is_relative_to(root):
                 raise UsageError(f"{project}: a link to a file outside the project is not read.")
             layers.append((_read(project), False))
@@ -129,7 +129,7 @@ class Settings:
                 if value != wanted and not isinstance(value, tuple | dict):
                     warn(f"{where}: a project can only tighten '{key}', so it stays as it is.")
                     continue
-            self.values[key] = _combine(self.values.get(key), unstructure(value))
+            self.values[key] = combine(self.values.get(key), unstructure(value))
 
 
 @frozen
@@ -144,10 +144,10 @@ def _read(path: Path) -> Mapping[str, Any]:
     return data or {}
 
 
-def _combine(earlier: Any, later: Any) -> Any:
+def combine(earlier: Any, later: Any) -> Any:
     """Lists add up and mappings merge by key, so that one layer does not drop another's entries."""
     if isinstance(earlier, dict) and isinstance(later, dict):
-        return earlier | {key: _combine(earlier.get(key), value) for key, value in later.items()}
+        return earlier | {key: combine(earlier.get(key), value) for key, value in later.items()}
     if isinstance(earlier, list) and isinstance(later, list):
         return earlier + [item for item in later if item not in earlier]
     return later

@@ -9,6 +9,7 @@ import attrs
 from attrs import frozen
 
 from stretto.data import structure
+from stretto.errors import UsageError
 from stretto.messages import ToolResult, ToolSpec
 from stretto.schema import json_schema
 
@@ -53,6 +54,9 @@ def tool(
     description, _, section = (inspect.getdoc(function) or "").partition("Args:\n")
     helps = {key: " ".join(text.split()) for key, text in ARGUMENT.findall(section)}
     parameters, hints = inspect.signature(function).parameters, get_type_hints(function)
+    starred = any(one.kind in (one.VAR_KEYWORD, one.VAR_POSITIONAL) for one in parameters.values())
+    if starred or inspect.iscoroutinefunction(function):
+        raise UsageError(f"{function.__name__}: a tool is a plain function with named parameters, and is not async.")
     fields = {
         key: attrs.field(
             type=hints.get(key, Any),

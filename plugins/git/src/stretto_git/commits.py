@@ -1,12 +1,16 @@
 """Makes and merges commits without touching a checkout, an index or a branch."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial, reduce
 from pathlib import Path
 
 from stretto import Project, StrettoError
 from stretto_git.processes import Check
-from stretto_git.repository import GitError, Repository, fields
+from stretto_git.repository import GitError, Repository, fields, git
 from stretto_git.snapshots import borrow, own_folders
+
+UNCOMMITTED = "Uncommitted work"
 
 
 class Conflict(StrettoError):
@@ -24,7 +28,7 @@ def commit_files(
         tree = files.snapshot(check)
         if head and tree == head_tree:
             return head, head, files.left_out
-        return files.git.configure().commit(tree, "Uncommitted work\n", head), head, files.left_out
+        return files.git.configure().commit(tree, f"{UNCOMMITTED}\n", head), head, files.left_out
 
 
 def capture(root: Path) -> str:
@@ -44,8 +48,28 @@ def merge_trees(repository: Repository, ours: str, theirs: str) -> str:
 
 def merge(root: Path, commits: Iterable[str]) -> str:
     """One commit that holds all of these. Raises `Conflict`."""
-    repository = Repository.find(root).configure()
-    merged, *others = repository("merge-base", "--independent", "--end-of-options", *commits).split()
-    for other in others:
-        merged = repository.commit(merge_trees(repository, merged, other), "Merge earlier work\n", merged, other)
-    return merged
+    return reduce(partial(_join, Repository.find(root).configure()), commits)
+
+
+def _join(repository: Repository, ours: str, theirs: str) -> str:
+    heads = repository("merge-base", "--independent", "--end-of-options", ours, theirs).split()
+    if len(heads) == 1:
+        return heads[0]
+    try:
+        return repository.commit(merge_trees(repository, ours, theirs), "Merge earlier work\n", ours, theirs)
+    except Conflict:
+        # The user went on editing what was uncommitted when theirs began. Ours has the version that counts.
+        found = repository("log", "--format=%H %P", f"--grep=^{UNCOMMITTED}$", theirs, f"^{ours}").splitlines()
+        if not found:
+            raise
+        for draft, *parents in map(str.split, found):
+            ours = reduce(partial(_join, repository), parents, ours)
+            ours = repository.commit(f"{ours}^{{tree}}", "Supersede earlier uncommitted work\n", ours, draft)
+        return _join(repository, ours, theirs)
+
+
+def resolve(root: Path, name: str) -> str | None:
+    """The commit that a name stands for, if there is one."""
+    with suppress(GitError):
+        return git(root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
+    return None

@@ -8,8 +8,20 @@ from typing import Any
 import click
 from attrs import evolve
 
-from stretto import Plugins, Project, RunCommand, UsageError, completer, events, on_interrupt, printable, read_task
+from stretto import (
+    Plugins,
+    Project,
+    RunCommand,
+    UsageError,
+    completer,
+    events,
+    on_interrupt,
+    print_json,
+    printable,
+    read_task,
+)
 from stretto_queue import editing
+from stretto_queue.rules import FINAL
 from stretto_queue.showing import Display, line, say, totals
 from stretto_queue.store import Queue
 from stretto_queue.working import Shift
@@ -34,7 +46,9 @@ def _open() -> Queue:
 
 @queue.command(cls=QueueCommand)
 @click.argument("task", required=False)
-@click.option("-f", "--file", type=click.Path(path_type=Path), help="Add each line of a file, or item of a YAML list.")
+@click.option(
+    "-f", "--file", type=click.Path(path_type=Path), help="Add the items of a YAML or Markdown list, or lines."
+)
 @click.option("-w", "--workflow", metavar="NAME_OR_FILE", shell_complete=completer("workflow"), help="The workflow.")
 @click.option("-a", "--agent", metavar="NAME_OR_FILE", shell_complete=completer("agent"), help="One agent instead.")
 @click.option("--after", multiple=True, metavar="ID", help="Wait for this task, and start from its result.")
@@ -67,7 +81,7 @@ def run(jobs: int | None, watch: bool, as_json: bool, temporal: str | None, remo
     else:
         raise UsageError("--temporal needs Stretto's extra `temporal`. See docs/many-machines.md in its repository.")
     if as_json:
-        shift.listeners.append(lambda task, event: click.echo(json.dumps({"id": task.id, **events.dump_event(event)})))
+        shift.listeners.append(lambda task, event: print_json({"id": task.id, **events.dump_event(event)}, shift.stop))
     on_interrupt(shift.stop)
     sys.exit(Display(shift).run())
 
@@ -89,7 +103,7 @@ def list_tasks(as_json: bool) -> None:
     say(totals((night := opened.night()).own(tasks), night))
 
 
-@queue.command()
+@queue.command(context_settings={"ignore_unknown_options": True})
 @click.argument("id", type=int)
 @click.argument("text")
 def answer(id: int, text: str) -> None:
@@ -98,21 +112,22 @@ def answer(id: int, text: str) -> None:
 
 
 @queue.command(cls=QueueCommand)
-@click.argument("ids", metavar="ID...", type=int, nargs=-1, required=True)
+@click.argument("ids", metavar="[ID...]", type=int, nargs=-1)
 def retry(ids: tuple[int, ...], **options: Any) -> None:
-    """Put paused or failed tasks back, to go on where they stopped. Options raise their limits."""
-    for id in ids:
-        editing.put_back(_open(), id, **options)
+    """Put tasks back (by default, all that failed), to go on where they stopped. Options raise their limits."""
+    opened = _open()
+    for id in ids or [task.id for task in opened.tasks().values() if task.state == "failed"]:
+        editing.put_back(opened, id, **options)
 
 
 @queue.command()
 @click.argument("ids", metavar="ID...", type=int, nargs=-1)
-@click.option("--completed", is_flag=True, help="Remove every completed task.")
+@click.option("--completed", is_flag=True, help="Remove every completed task that no other still needs.")
 def remove(ids: tuple[int, ...], completed: bool) -> None:
     """Take tasks off the queue. Their runs and branches stay."""
     if not ids and not completed:
         raise UsageError("Give the ids of tasks, or --completed.")
-    opened = _open()
-    editing.remove(
-        opened, [*ids, *(one.id for one in opened.tasks().values() if completed and one.state == "completed")]
-    )
+    tasks = (opened := _open()).tasks().values()
+    needed = {id for task in tasks if task.state not in FINAL for id in task.after}
+    spare = [task.id for task in tasks if completed and task.state == "completed" and task.id not in needed]
+    editing.remove(opened, [*ids, *spare])

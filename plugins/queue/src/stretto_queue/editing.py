@@ -1,6 +1,6 @@
 """Adding tasks, putting them back, and removing them."""
 
-import os
+import re
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,13 +8,15 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from stretto import Project, Run, UsageError, parse_yaml, printable, read_text, structure, unknown
-from stretto_git import GitError, capture, git
+from stretto import Project, Run, UsageError, choose_model, parse_yaml, printable, read_text, structure, unknown
+from stretto_git import capture, git, resolve
 from stretto_journal import Journal, resumed
-from stretto_queue.rules import ENDED, Task
-from stretto_queue.store import Order, Queue
+from stretto_queue.rules import FINAL, Task
+from stretto_queue.store import Order, Queue, given
 
 KEPT = "refs/stretto/queued"
+BULLET = re.compile(r"^(?:[-*+]|\d+[.)]) +(?:\[([ xX])\] +)?(.*(?:\n+[ \t].*)*)", re.MULTILINE)
+COMMENTED = re.compile(r"^[ -]*+(?:task: +)?(.*?\S) ++#\S", re.MULTILINE)
 
 
 @frozen
@@ -29,18 +31,27 @@ class Item:
 
 
 def read_items(path: Path) -> list[Item]:
-    """A YAML list of texts and items, or any other file with a task on each line."""
-    text = read_text(path)
-    if path.suffix.lower() not in (".yaml", ".yml"):
+    """From a YAML list, a Markdown list, or any other file with a task on each line."""
+    text, kind = read_text(path), path.suffix.lower()
+    if kind in (".md", ".markdown"):
+        return [Item(task.strip()) for mark, task in BULLET.findall(text) if not mark.strip()]
+    if kind not in (".yaml", ".yml"):
         return [Item(line.strip()) for line in text.splitlines() if line.strip()]
-    listed = structure(parse_yaml(text, str(path)) or [], list[str | Item], str(path))
-    return [Item(one) if isinstance(one, str) else one for one in listed]
+    advice = "Start each task with '- ', and quote any that holds ': ' or ' #'."
+    if not isinstance(listed := parse_yaml(text, str(path)) or [], list):
+        raise UsageError(f"{path}: expected a list. {advice}")
+    try:
+        items = [Item(one) if isinstance(one, str) else one for one in structure(listed, list[str | Item], str(path))]
+    except UsageError as error:
+        raise UsageError(f"{error} {advice}") from None
+    for cut in {*COMMENTED.findall(text)} & {item.task for item in items}:
+        raise UsageError(f"{path}: YAML takes what follows '{cut}' for a comment. {advice}")
+    return items
 
 
 def add(queue: Queue, *items: Item, **options: Any) -> list[int]:
     """Adds all of them or none, and gives their ids. `options` are settings for their runs."""
-    options = {key: value for key, value in options.items() if value is not None}
-    project = Project(queue.project.folder, options, queue.project.plugins)
+    project = _checked(queue, options := given(options))
     if "branch" in options and len(items) > 1:
         raise UsageError("--branch names one task's branch, so it cannot go with several.")
     # Checking costs milliseconds, and a long list has few different workflows.
@@ -53,11 +64,17 @@ def add(queue: Queue, *items: Item, **options: Any) -> list[int]:
             if item.name in named:
                 raise UsageError(f"Two tasks are named '{item.name}'.")
             after = tuple(dict.fromkeys(_earlier(queue, named, one) for one in item.after))
-            run = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}"
             title = printable(item.task.strip().splitlines()[0][:200])
-            ids.append(queue.insert(Task(0, run, title, base, after), order))
+            ids.append(queue.insert(Task(0, Run.new_id(), title, base, after), order))
             named |= {item.name: ids[-1]} if item.name else {}
     return ids
+
+
+def _checked(queue: Queue, options: Mapping[str, Any]) -> Project:
+    project = Project(queue.project.folder, options, queue.project.plugins)
+    if "override_model" in project.settings.values:
+        choose_model(project)
+    return project
 
 
 def _anywhere(project: Project, reference: str | None) -> str | None:
@@ -71,24 +88,22 @@ def _earlier(queue: Queue, named: Mapping[str, int], name: str) -> int:
     return named.get(name) or queue.get(int(name)).id
 
 
-def _base(root: Path, given: str | None) -> str:
-    """A commit that git will keep. The same files give the same one, or tasks that meet would conflict over them."""
-    try:
-        commit = git(root, "rev-parse", "--verify", "--end-of-options", f"{given or capture(root)}^{{commit}}").strip()
-    except GitError as error:
-        raise UsageError(f"--start-from: '{given}' is not a commit in this repository.") if given else error from None
+def _base(root: Path, start: str | None) -> str:
+    """A commit that git will keep. The same files give the same one, so that tasks that meet have it in common."""
+    if not (commit := resolve(root, start) if start else capture(root)):
+        raise UsageError(f"--start-from: '{start}' is not a commit in this repository.")
     ref = f"{KEPT}/{'-'.join(git(root, 'rev-parse', f'{commit}^{{tree}}', f'{commit}^@').split()[:2])}"
-    if not (kept := git(root, "for-each-ref", "--format=%(objectname)", ref).strip()):
+    if not (kept := resolve(root, ref)):
         git(root, "update-ref", ref, commit)
-    return commit if given else kept or commit
+    return commit if start else kept or commit
 
 
 def put_back(queue: Queue, id: int, answer: str | None = None, **options: Any) -> None:
-    """Has a paused or failed task go on at the queue's next turn, with the answer to its question or new settings."""
-    task = queue.tasks(id)[id]
-    journal = Journal.of(queue.project, task.run)
-    if task.state not in ("paused", "failed"):
-        raise UsageError(f"Task {id} is {task.state}. Only one that is paused or has failed can be put back.")
+    """Has an unfinished task go on at the queue's next turn, with the answer to its question or new settings."""
+    task, journal = queue.tasks(id)[id], Journal.of(queue.project, queue.get(id).run)
+    if task.state not in ("paused", "failed", "waiting") or task.owner:
+        raise UsageError(f"Task {id} is {'being worked on' if task.owner else task.state}, so it cannot be put back.")
+    _checked(queue, options := given(options))
     if journal.exists:
         end = journal.summary().finished
         with resumed(journal, answer, options, queue.project.plugins) as run, run.scope:
@@ -99,6 +114,7 @@ def put_back(queue: Queue, id: int, answer: str | None = None, **options: Any) -
         raise UsageError(f"Task {id} has no question to answer. {task.reason}")
     with queue.changing(id) as task:
         task.state, task.reason = "waiting", ""
+        queue.amend(id, options)
 
 
 def remove(queue: Queue, ids: Iterable[int]) -> None:
@@ -109,7 +125,7 @@ def remove(queue: Queue, ids: Iterable[int]) -> None:
             if task.owner or task.state == "running":
                 raise UsageError(f"Task {task.id} is being worked on. Stop `stretto queue run` first.")
             queue.delete(tasks.pop(task.id).id)
-        left = (task for task in tasks.values() if task.state not in ENDED or task.state == "skipped")
+        left = (task for task in tasks.values() if task.state not in FINAL)
         if behind := ", ".join(str(task.id) for task in left if any(id not in tasks for id in task.after)):
             raise UsageError(f"Other tasks need what you are removing. Remove them too: {behind}.")
     let_go(queue)
@@ -118,6 +134,6 @@ def remove(queue: Queue, ids: Iterable[int]) -> None:
 def let_go(queue: Queue) -> None:
     """Lets git forget the files that tasks started from, once none is left to start."""
     with queue.transaction():
-        if all(task.state in ("completed", "aborted") for task in queue.tasks().values()):
+        if all(task.state in FINAL for task in queue.tasks().values()):
             deletions = git(queue.project.root, "for-each-ref", "--format=delete %(refname)", KEPT)
             git(queue.project.root, "update-ref", "--stdin", input=deletions)

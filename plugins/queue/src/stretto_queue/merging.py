@@ -1,21 +1,18 @@
 """Tries merging finished branches into the user's HEAD, one upon another, without changing anything."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from stretto import Paused
-from stretto_git import Conflict, GitError, git, merge
+from stretto_git import Conflict, GitError, git, merge, resolve
 from stretto_queue.performing import tip
 from stretto_queue.rules import Task
 
 
 class Trial:
     def __init__(self, root: Path) -> None:
-        self.root, self.merged = root, ""
-        with suppress(GitError):
-            self.merged = git(root, "rev-parse", "--verify", "HEAD").strip()
-        self._head = self.merged
+        self.root = root
+        self.merged = self._head = resolve(root, "HEAD") or ""
         self.clean: dict[int, Task] = {}
         """In an order in which they merge."""
         self.conflicts: dict[int, str] = {}
@@ -38,4 +35,4 @@ class Trial:
         runs = git(
             self.root, "log", "--format=%(trailers:key=Stretto-Run,valueonly)", self.merged, *since, "--", *paths
         )
-        return " and ".join(f"task {task.id}" for task in self.clean.values() if task.run in runs) or "your own commits"
+        return " and ".join(f"task {task.id}" for task in self.clean.values() if task.run in runs) or "your own work"

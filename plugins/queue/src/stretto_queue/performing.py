@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
-from stretto import Paused, Project, Request, Run, Scope, UsageError, events, hookimpl
-from stretto_git import Conflict, GitError, git, merge
+from stretto import AccountError, Paused, Project, Request, Run, Scope, UsageError, events, hookimpl
+from stretto_git import Conflict, merge, resolve
 from stretto_journal import Journal, resumed
 from stretto_queue.rules import Night, Task
 from stretto_queue.store import tokens_of
+
+ON_BRANCH = {"in_place": False, "workspace": "git"}
 
 
 class Ledger(Protocol):
@@ -23,20 +25,17 @@ class Ledger(Protocol):
 
 def tip(root: Path, task: Task) -> str:
     """A completed task's branch as it is now, since a person may have added to it, or else deleted it."""
-    with suppress(GitError):
-        return git(root, "rev-parse", "--verify", f"refs/heads/{task.branch}").strip()
-    if task.result is None:
+    if not (commit := resolve(root, f"refs/heads/{task.branch}") or task.result):
         raise Paused(f"The branch {task.branch} of task {task.id} is gone.")
-    return task.result
+    return commit
 
 
 def start_of(root: Path, task: Task, results: Mapping[str, str]) -> str:
     """The task's files merged with the commits, by branch, that it comes after. Raises `Paused` if they conflict."""
-    commits = {**results, task.base[:12]: task.base}
     try:
-        return merge(root, commits.values()) if task.after else task.base
+        return merge(root, [task.base, *results.values()]) if results else task.base
     except Conflict as conflict:
-        first, *others = commits
+        first, *others = [*results, task.base[:12]]
         cure = f"Merge {' and '.join(others)} into {first}, and run the queue again."
         raise Paused(f"It cannot start. {conflict} {cure}") from None
 
@@ -46,6 +45,8 @@ class Performer:
 
     def __init__(self) -> None:
         self.stopping = False
+        self.closed: dict[str, str] = {}
+        """Providers that no more tasks are to be started on, with the reason."""
         self._runs: dict[Run, tuple[Task, Ledger]] = {}
 
     def stop(self) -> None:
@@ -71,9 +72,13 @@ class Performer:
                 return run.execute()
             finally:
                 del self._runs[run]
+                if isinstance(run.error, AccountError):
+                    self.closed[_provider(run.error.model)] = f"Task {task.id} met a fault that they would: {run.error}"
 
     @hookimpl
     def stretto_prepare(self, scope: Scope) -> None:
+        for provider in self.closed.keys() & map(_provider, scope.models):
+            raise UsageError(self.closed[provider])
         if scope.unpriced and self._runs[scope.run][1].night().max_cost is not None:
             raise UsageError(
                 f"The price of {', '.join(scope.unpriced)} is unknown, so the queue's --max-cost cannot be kept to. "
@@ -84,10 +89,10 @@ class Performer:
     def stretto_authorise(self, scope: Scope, action: object) -> str | None:
         while isinstance(action, Request):
             night = self._runs[scope.run][1].night()
-            held = night.holds.get(action.model.partition(":")[0], 0) - time.time()
+            held = night.holds.get(_provider(action.model), 0) - time.time()
             if night.refusal or held <= 0:
                 return night.refusal
-            scope.notice(f"Another task met a rate limit, so this one waits {held:.0f} s too.")
+            scope.emit(events.Retrying(model=action.model, reason="another task met a rate limit", seconds=held))
             scope.sleep(held)
         return None
 
@@ -99,4 +104,8 @@ class Performer:
         if isinstance(event, events.Replied | events.RunResumed):
             ledger.charge(task.id, scope.state.usage.cost_usd, tokens_of(scope.state.usage))
         elif isinstance(event, events.Retrying) and event.rate_limited:
-            ledger.hold(event.model.partition(":")[0], event.time + event.seconds)
+            ledger.hold(_provider(event.model), event.time + event.seconds)
+
+
+def _provider(model: str) -> str:
+    return model.partition(":")[0]

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from attrs import define, field
 
 SPENT = "The queue's budget is spent"
-ENDED = ("completed", "aborted", "failed", "skipped")
+FINAL = ("completed", "aborted")
+ENDED = (*FINAL, "failed", "skipped")
 
 
 @define
@@ -44,9 +45,9 @@ def ready(tasks: Mapping[int, Task]) -> list[Task]:
     return [task for task in waiting if all(id in tasks and tasks[id].state == "completed" for id in task.after)]
 
 
-def exit_code(tasks: Iterable[Task]) -> int:
+def exit_code(tasks: Iterable[Task], refused: bool) -> int:
     states = {task.state for task in tasks}
-    return 1 if states & {"failed", "aborted"} else 3 if states - {"completed"} else 0
+    return 1 if states & {"failed", "aborted"} else 2 if refused else 3 if states - {"completed"} else 0
 
 
 @define

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stretto import events, money, printable
+from stretto import duration, events, money, printable
 from stretto_queue.merging import Trial
 from stretto_queue.rules import Night, Task
 from stretto_queue.working import Shift
@@ -36,8 +36,9 @@ def line(task: Task) -> str:
 def totals(tasks: Sequence[Task], night: Night) -> str:
     counts = ", ".join(f"{count:,} {state}" for state, count in Counter(task.state for task in tasks).items())
     cost = money(None if any(task.cost is None for task in tasks) else night.cost)
-    budget = "" if night.max_cost is None else f" of ${night.max_cost:g}"
-    return f"{counts or 'No tasks'}. {night.tokens:,} tokens, cost {cost}{budget}."
+    cost += "" if night.max_cost is None else f" of ${night.max_cost:g}"
+    tokens = f"{night.tokens:,}" + ("" if night.max_tokens is None else f" of {night.max_tokens:,}")
+    return f"{counts or 'Nothing to do'}. Spent: {tokens} tokens, cost {cost}."
 
 
 class Display:
@@ -48,7 +49,7 @@ class Display:
         self.live: Live | None = None
         self._states = {task.id: task.state for task in shift.queue.tasks().values()}
         self._doing: dict[int, str] = {}
-        self._warned: set[str] = set()
+        self._said: set[str] = set()
         self._due = 0.0
         shift.listeners.append(self._hear)
         if sys.stderr.isatty():
@@ -71,10 +72,14 @@ class Display:
         if isinstance(event, events.StepStarted):
             self._doing[task.id] = event.path
         elif isinstance(event, events.Retrying):
-            self._say(f"Task {task.id}: trying {event.model} again in {event.seconds:.0f} s: {event.reason}")
-        elif isinstance(event, events.Notice) and event.level == "warning" and event.text not in self._warned:
-            self._warned.add(event.text)
-            self._say(f"Task {task.id}: warning: {event.text}")
+            self._say(f"Task {task.id} waits {duration(event.seconds)} for {event.model}: {event.reason}")
+        elif isinstance(event, events.Notice) and event.level == "warning":
+            self._say_once(f"warning: {event.text}")
+
+    def _say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._say(text)
 
     def _say(self, text: str) -> None:
         if self.live:
@@ -84,9 +89,14 @@ class Display:
 
     def _look(self) -> tuple[list[Task], Night]:
         everything, night = self.shift.queue.tasks().values(), self.shift.queue.night()
-        for task in (tasks := night.own(everything)):
+        tasks = night.own(everything)
+        if not self._due:
+            self._say(totals(tasks, night))
+        for reason in list(self.shift.refused.values()):
+            self._say_once(f"error: some tasks cannot start, and will wait for the next run. {reason}")
+        for task in tasks:
             if task.state != self._states.get(task.id) and not (self.live and task.state == "running"):
-                self._say(line(task))
+                self._say(line(task)[: self.live.console.width if self.live else None])
             self._states[task.id] = task.state
         self.trial.add(task for task in tasks if not self.shift.performer.stopping)
         return tasks, night
@@ -121,10 +131,8 @@ class Display:
             say(f"Task {task.id} {'is paused' if task.state == 'paused' else 'failed'}: {task.reason[:2000]}")
         for id, conflict in self.trial.conflicts.items():
             say(f"Task {id}: {conflict}")
-        for reason, count in Counter(self.shift.refused.values()).items():
-            say(f"error: {count:,} could not start, and will wait for the next run: {reason}")
         if night.refusal and not night.over:
             say(night.refusal)
         if any(task.state in ("paused", "failed") for task in tasks):
-            say("To put a task back: stretto queue answer ID TEXT, or stretto queue retry ID")
+            say("To put a task back: stretto queue answer ID TEXT, or stretto queue retry [ID]")
         say("To see the whole night: stretto report" if tasks else "To add one: stretto queue add TASK")

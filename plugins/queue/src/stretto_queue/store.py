@@ -13,10 +13,10 @@ from typing import Any
 
 from attrs import asdict, astuple, field, fields_dict, frozen
 
-from stretto import Project, StrettoError, Usage, UsageError, warn
-from stretto_git import git
+from stretto import Project, StrettoError, Usage, UsageError, combine, unstructure, warn
+from stretto_git import resolve
 from stretto_journal import Journal
-from stretto_queue.rules import Night, Task, mark_skipped
+from stretto_queue.rules import FINAL, Night, Task, mark_skipped
 
 FORMAT = 1
 CLUSTER = "cluster"
@@ -36,6 +36,10 @@ class Order:
 
 def folder_of(project: Project) -> Path:
     return project.home / "queues" / hashlib.sha256(os.fsencode(project.root)).hexdigest()[:16]
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: unstructure(value) for key, value in options.items() if value is not None}
 
 
 def tokens_of(usage: Usage) -> int:
@@ -104,6 +108,10 @@ class Queue:
     def order(self, id: int) -> Order:
         return Order(**json.loads(self._execute("SELECT ordered FROM tasks WHERE id = ?", id)[0][0]))
 
+    def amend(self, id: int, options: Mapping[str, Any]) -> None:
+        order = asdict(self.order(id))
+        self._execute("UPDATE tasks SET ordered = ? WHERE id = ?", json.dumps(combine(order, {"options": options})), id)
+
     def _select(self, where: str = "true", *values: object) -> dict[int, Task]:
         rows = self._execute(f"SELECT id, {COLUMNS} FROM tasks WHERE {where} ORDER BY id", *values)
         return {row[0]: Task(*row[:4], tuple(map(int, row[4].split())), *row[5:]) for row in rows}  # type: ignore[call-arg]
@@ -125,7 +133,7 @@ class Queue:
             tasks = self._select() if only is None else {only: self.get(only)}
             living = {owner for owner in {task.owner for task in tasks.values()} if owner and self._lives(owner)}
             for task in tasks.values():
-                if task.owner not in living and task.night and task.state not in ("completed", "aborted"):
+                if task.owner not in living and task.night and task.state not in FINAL:
                     self.release(task)
         mark_skipped(tasks)
         return tasks
@@ -153,8 +161,7 @@ class Queue:
             with self.spending() as night:
                 night.charge(task, end.usage.cost_usd, tokens_of(end.usage))
         if task.state == "completed":
-            ref = f"refs/heads/{task.branch}"
-            task.result = git(self.project.root, "for-each-ref", "--format=%(objectname)", ref).strip() or None
+            task.result = resolve(self.project.root, f"refs/heads/{task.branch}")
 
     # Owners
 
@@ -169,6 +176,16 @@ class Queue:
                 yield path.name
             finally:
                 path.unlink()
+
+    @contextmanager
+    def shared(self, willingly: bool) -> Iterator[None]:
+        """A cluster keeps the ledger itself, so whoever follows it must have the queue alone."""
+        with (self.folder / "shifts").open("w") as file:
+            try:
+                fcntl.flock(file, (fcntl.LOCK_SH if willingly else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UsageError("Another `queue run` is going, and with --temporal there can be only one.") from None
+            yield
 
     @property
     def attended(self) -> bool:

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from stretto import Background, Paused, Plugins, Project, Run, StrettoError, UsageError, events
+from attrs import asdict, evolve
+
+from stretto import Background, Paused, Plugins, Project, Run, StrettoError, UsageError, combine, events
 from stretto_journal import Journal
 from stretto_queue.editing import let_go, put_back
-from stretto_queue.performing import Performer, start_of, tip
-from stretto_queue.rules import ENDED, SPENT, Task, exit_code, ready
-from stretto_queue.store import CLUSTER, Queue
+from stretto_queue.performing import ON_BRANCH, Performer, start_of, tip
+from stretto_queue.rules import ENDED, SPENT, Night, Task, exit_code, ready
+from stretto_queue.store import CLUSTER, Queue, given
 
 POLL = 0.5
 
@@ -19,12 +21,11 @@ POLL = 0.5
 class Shift:
     """One `queue run`. `max_cost` and `max_tokens` are for the whole night, and other `options` are for each run."""
 
-    place = ""
-    """The options that name the cluster, where the work is not done here."""
+    local = True
 
     def __init__(self, queue: Queue, jobs: int = 1, watch: bool = False, **options: Any) -> None:
         self.queue, self.jobs, self.watch, self.performer = queue, jobs, watch, Performer()
-        self.options = {key: value for key, value in options.items() if value is not None}
+        self.options = given(options)
         self.project = Project(queue.project.root, self.options, Plugins(*queue.project.plugins.extra, self.performer))
         self.listeners: list[Callable[[Task, events.Event], None]] = []
         self.refused: dict[int, str] = {}
@@ -37,32 +38,34 @@ class Shift:
 
     def run(self, tick: Callable[[], None] = lambda: None) -> int:
         """Gives the exit code. `tick` is called many times a second, on this thread."""
-        self._begin()
-        working = Background(self.work)
-        try:
-            working.result(tick)
-        except BaseException:
-            self.stop()
-            working.result(lambda: None)
-            raise
-        tasks = self._end()
-        return 130 if self.performer.stopping else 2 if self.refused else exit_code(tasks)
+        self.project.plugins.require_whole()
+        with self.queue.shared(self.local):
+            self._begin()
+            working = Background(self.work)
+            try:
+                working.result(tick)
+            except BaseException:
+                self.stop()
+                working.result(lambda: None)
+                raise
+            tasks = self._end()
+        return 130 if self.performer.stopping else exit_code(tasks, bool(self.refused))
 
     def _begin(self) -> None:
-        self.project.plugins.require_whole()
-        given = self.project.settings.values
-        if (handed := self.queue.fact(CLUSTER)) and handed["place"] != self.place:
-            raise UsageError(f"A cluster has tasks of this queue. To follow it: stretto queue run {handed['place']}")
-        limits = {key: given[key] for key in ("max_cost", "max_tokens") if self.options.pop(key, None) is not None}
+        if self.local and (handed := self.queue.fact(CLUSTER)):
+            raise UsageError(f"A cluster has tasks of this queue. To follow it: stretto queue run {handed['options']}")
+        values = self.project.settings.values
+        limits = {key: values[key] for key in ("max_cost", "max_tokens") if self.options.pop(key, None) is not None}
         with self.queue.transaction():
             tasks, night = self.queue.tasks().values(), self.queue.night()
             if night.over and (self.watch or any(task.night is None for task in tasks)):
-                self.queue.note("night", {"number": night.number + 1})
-            with self.queue.spending() as night:
-                # A limit of one kind replaces one of the other, so that a model with no price is not shut out.
-                if limits:
-                    night.max_cost, night.max_tokens = limits.get("max_cost"), limits.get("max_tokens")
-                night.over = False
+                night = Night(night.number + 1)
+            # Until something is spent, new limits replace the old: those may have shut out a model with no price.
+            if limits and not night.tokens:
+                night.max_cost = night.max_tokens = None
+            # Whoever starts the queue afresh may have a new key, and one request finds out.
+            night = evolve(night, **limits, over=False, holds=night.holds if self.queue.attended else {})
+            self.queue.note("night", asdict(night))
         for task in (task for task in tasks if task.state == "paused" and not task.owner):
             if not task.seen or (task.reason.startswith(SPENT) and not night.refusal):
                 put_back(self.queue, task.id)
@@ -71,7 +74,7 @@ class Shift:
         with self.queue.transaction():
             tasks = self.queue.tasks().values()
             with self.queue.spending() as night:
-                night.over = all(task.state in ENDED for task in tasks) and not self.queue.attended
+                night.over = all(task.state in ENDED for task in tasks) and not (self.watch or self.queue.attended)
             for skipped in (task for task in tasks if night.over and task.night is None):
                 with self.queue.changing(skipped.id) as task:
                     task.night = night.number
@@ -124,15 +127,13 @@ class Shift:
 
     def new_run(self, task: Task, **more: str) -> Run:
         order = self.queue.order(task.id)
-        options = {**order.options, **self.changes(task), **more, "in_place": False, "workspace": "git"}
+        options = {**self.changes(task), **more}
         project = Project(self.project.root, options, self.project.plugins)
         return Run.new(project, order.task, order.workflow, order.agent, task.run)
 
     def changes(self, task: Task) -> dict[str, Any]:
         """This shift's options for a task. The task's own win, but lists such as checks add up."""
-        own = self.queue.order(task.id).options
-        both = {key: [*own[key], *value] for key, value in self.options.items() if isinstance(own.get(key), list)}
-        return {key: value for key, value in self.options.items() if key not in own} | both
+        return {**combine(self.options, self.queue.order(task.id).options), **ON_BRANCH}
 
     def settle(self, id: int, pause: str, trouble: str) -> None:
         """Lets go of a task. `pause` says why it could not be started, and `trouble` why it may have to wait again."""

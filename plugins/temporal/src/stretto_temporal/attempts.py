@@ -5,9 +5,9 @@ import hashlib
 from contextlib import suppress
 
 from stretto import Interrupted, Paused, Plugins, Project, Run, State, events, warn
-from stretto_git import GitError
+from stretto_git import GitError, resolve
 from stretto_journal import Journal, restore
-from stretto_queue import Ledger, Performer, start_of
+from stretto_queue import ON_BRANCH, Ledger, Performer, start_of
 from stretto_temporal.checkpoints import Checkpoints, branch_of
 from stretto_temporal.scheduling import Job
 
@@ -38,16 +38,17 @@ class Attempt:
             restore(project, self.history)
             # At once, which shuts out any earlier attempt that is still alive.
             self._push()
-            own = {**project.settings.carried, **options, "in_place": False, "workspace": "git"}
+            own = {**project.settings.carried, **options, **ON_BRANCH}
             reason = self.performer.perform(task, self.ledger, project, own, self._hear).reason
-            if not branch_of(state := State.replay(self.history)):
+            # A fault of this machine or of its key need not be the next worker's.
+            if not branch_of(state := State.replay(self.history)) or self.performer.closed:
                 raise Interrupted(reason)
             self._push()
             self._remove_worktree()
         if not state.finished or state.finished.outcome == "interrupted":
             raise Interrupted("The worker stopped.")
         branch = branch_of(state)
-        return state.finished.outcome, "", branch, branch and self.checkpoints.find(f"refs/heads/{branch}")
+        return state.finished.outcome, "", branch, branch and resolve(root, f"refs/heads/{branch}")
 
     def _fetch(self) -> tuple[Project, State]:
         checkpoints, job = self.checkpoints, self.job
@@ -62,7 +63,7 @@ class Attempt:
             # What a dead attempt left on this machine does not match the checkpoint.
             self._remove_worktree()
             if branch := branch_of(state := State.replay(self.history)):
-                checkpoints.fetch_branch(branch, force=True)
+                checkpoints.fetch_branch(branch, f"refs/heads/{branch}")
         return project, state
 
     def _hear(self, run: Run, event: events.Event) -> None:

@@ -8,8 +8,8 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from stretto import State, events
-from stretto_git import git
+from stretto import State, StrettoError, events
+from stretto_git import git, resolve
 
 IDENTITY = {"user.name": "Stretto", "user.email": "stretto@localhost"}
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
@@ -29,18 +29,17 @@ class Checkpoints:
     def git(self, *arguments: str, input: str = "") -> str:
         return git(self.root, *arguments, input=input, config=IDENTITY).strip()
 
-    def find(self, ref: str) -> str:
-        return self.git("for-each-ref", "--format=%(objectname)", ref)
-
     def make(self, history: list[events.Event], commits: Iterable[str] = ()) -> list[str]:
         """Gives the refs to push: the checkpoint, and the run's branch once it has one."""
         state = State.replay(history)
         own, branch = f"{self.refs}/{state.start.run}", f"refs/heads/{branch_of(state)}"
-        tip = self.find(branch) if branch_of(state) else ""
+        tip = branch_of(state) and resolve(self.root, branch)
         lines = "".join(f"{json.dumps(events.dump_event(event))}\n" for event in history)
         blob = self.git("hash-object", "-w", "--stdin", input=lines)
         tree = self.git("mktree", input=f"100644 blob {blob}\tevents.jsonl\n")
-        parents = [word for one in dict.fromkeys([self.find(own), tip, *commits]) if one for word in ("-p", one)]
+        parents = [
+            word for one in dict.fromkeys([resolve(self.root, own), tip, *commits]) if one for word in ("-p", one)
+        ]
         self.git("update-ref", own, self.git("commit-tree", "--no-gpg-sign", *parents, "-m", "Checkpoint", tree))
         return [own, branch] if tip else [own]
 
@@ -54,11 +53,20 @@ class Checkpoints:
         lines = self.git("cat-file", "blob", f"{self.refs}/{run}:events.jsonl").split("\n")
         return [events.load_event(json.loads(line)) for line in lines]
 
-    def fetch_branch(self, branch: str, force: bool = False) -> None:
-        """It may be checked out in the run's old worktree, which is never used again, but not in the user's own."""
-        ref = f"refs/heads/{branch}"
-        in_use = self.git("branch", "--show-current") == branch
-        self.git(*FETCH, *([] if in_use else ["--update-head-ok"]), "--", self.remote, f"{'+' * force}{ref}:{ref}")
+    def fetch_branch(self, branch: str, into: str) -> None:
+        self.git(*FETCH, "--update-head-ok", "--", self.remote, f"+refs/heads/{branch}:{into}")
+
+    def collect_branch(self, branch: str) -> None:
+        """Moves the user's branch only forwards, and never under their checkout."""
+        ref, fetched = f"refs/heads/{branch}", "refs/stretto/fetched"
+        self.fetch_branch(branch, fetched)
+        own, theirs = resolve(self.root, ref), resolve(self.root, fetched)
+        heads = self.git("merge-base", "--independent", *filter(None, (own, theirs))).split()
+        if heads != [own]:
+            if heads != [theirs] or self.git("branch", "--show-current") == branch:
+                cure = f"On that branch, run `git merge {theirs}`, and then this command again."
+                raise StrettoError(f"The cluster has added to {branch}, and you are working on it too. {cure}")
+            self.git("update-ref", ref, fetched)
 
     def discard(self) -> None:
         """Transcripts need not stay on the remote once they are collected."""

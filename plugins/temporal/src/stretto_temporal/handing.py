@@ -24,9 +24,11 @@ PATIENCE = timedelta(seconds=5)
 
 
 class ClusterShift(Shift):
+    local = False
+
     def __init__(self, address: str, remote: str, queue: Queue, *arguments: Any, **options: Any) -> None:
         super().__init__(queue, *arguments, **options)
-        self.address, self.url, self.place = address, _url(queue, remote), f"--temporal {address} --remote {remote}"
+        self.address, self.url, self._options = address, _url(queue, remote), f"--temporal {address} --remote {remote}"
 
     def work(self) -> None:
         try:
@@ -37,15 +39,15 @@ class ClusterShift(Shift):
     async def _work(self) -> None:
         client = await connect(self.address)
         while not self.performer.stopping:
-            handed = self.queue.fact(CLUSTER)
-            if name := handed["batch"] if handed else await self._hand_over(client):
-                await self._follow(client, Checkpoints(self.project.root, self.url, name), name)
+            if handed := self.queue.fact(CLUSTER) or await self._hand_over(client):
+                name = handed["batch"]
+                await self._follow(client, Checkpoints(self.project.root, handed["url"], name), name)
             elif self.watch and not self.queue.night().refusal:
                 await asyncio.sleep(1)
             else:
                 break
 
-    async def _hand_over(self, client: Client) -> str | None:
+    async def _hand_over(self, client: Client) -> Any:
         name, queue = f"stretto-{os.urandom(6).hex()}", self.queue
         checkpoints = Checkpoints(self.project.root, self.url, name)
         # Until they are pushed the tasks are this process's, so that they come back if it dies.
@@ -55,13 +57,13 @@ class ClusterShift(Shift):
                 return None
             checkpoints.push(*refs)
             with queue.transaction():
-                queue.note(CLUSTER, {"batch": name, "place": self.place})
+                queue.note(CLUSTER, {"batch": name, "url": self.url, "options": self._options})
                 for id in (task.id for task in tasks.values() if task.owner):
                     with queue.changing(id) as task:
                         task.owner = CLUSTER
         batch = unstructure(Batch(name, self.url, self.jobs, queue.night(), tasks))
         await client.start_workflow(Schedule.run, batch, id=name, task_queue=TASK_QUEUE)
-        return name
+        return queue.fact(CLUSTER)
 
     def _gather(self, owner: str, checkpoints: Checkpoints) -> tuple[dict[int, Task], list[str]]:
         """The tasks that can run without a person, and the refs of their first checkpoints."""
@@ -101,8 +103,8 @@ class ClusterShift(Shift):
                 except RPCError:
                     # Only a worker can answer.
                     if self.performer.stopping:
-                        return
-                    if not quiet:
+                        await handle.terminate()
+                    elif not quiet:
                         warn(f"No worker is answering. Start one with: stretto worker --temporal {self.address}")
                     quiet = True
                 await asyncio.sleep(0.5)
@@ -110,10 +112,11 @@ class ClusterShift(Shift):
         except (RPCError, WorkflowFailureError) as error:
             if isinstance(error, RPCError) and error.status != RPCStatusCode.NOT_FOUND:
                 raise
-            warn(f"The cluster has lost or ended the workflow {name}. Its tasks go on from their checkpoints.")
+            warn(f"The workflow {name} was ended or lost. Its tasks come back as of their last checkpoints.")
         for task in self.queue.tasks().values():
             if task.owner == CLUSTER:
-                self._collect(checkpoints, task, "", batch.troubles.get(task.id, "") if batch else "")
+                pause, trouble = (batch.tasks[task.id].reason, batch.troubles.get(task.id, "")) if batch else ("", "")
+                self._collect(checkpoints, task, pause, trouble)
         self.queue.note(CLUSTER, None)
         with suppress(GitError):
             checkpoints.discard()
@@ -128,13 +131,15 @@ class ClusterShift(Shift):
                 self.queue.save(evolve(ours[task.id], state=state, cost=task.cost, tokens=task.tokens))
         for task in handed:
             if task.state not in ("waiting", "running"):
-                self._collect(checkpoints, task, task.reason, batch.troubles.get(task.id, ""))
+                # It is tried again, and reported, when the batch ends.
+                with suppress(StrettoError):
+                    self._collect(checkpoints, task, task.reason, batch.troubles.get(task.id, ""))
         return batch
 
     def _collect(self, checkpoints: Checkpoints, task: Task, pause: str, trouble: str) -> None:
         checkpoints.fetch(task.run)
         if branch := branch_of(State.replay(history := checkpoints.read(task.run))):
-            checkpoints.fetch_branch(branch)
+            checkpoints.collect_branch(branch)
         if len(history) > 1:
             restore(self.project, history)
         self.settle(task.id, pause, trouble)

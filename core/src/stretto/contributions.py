@@ -1,4 +1,7 @@
-"""The values that plugins return from hooks. Tools and command runners have modules of their own."""
+"""The values that plugins return from hooks. Tools and command runners have modules of their own.
+
+Those that are never compared have no `__eq__`, which would take time to make at every start.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import IntEnum
@@ -27,7 +30,7 @@ class Rank(IntEnum):
     STANDARD = 3
 
 
-@frozen
+@frozen(eq=False)
 class Entry:
     """A definition that a source can supply. `load` is called only when it is needed, and may raise `UsageError`."""
 
@@ -39,7 +42,7 @@ class Entry:
     shadowable: bool = True
 
 
-@frozen
+@frozen(eq=False)
 class Cue:
     """What may fire a microagent: words that a person wrote, or files that a tool touched."""
 
@@ -59,7 +62,7 @@ class Activation:
         return cls(microagent.name, microagent.source, reason, microagent.body)
 
 
-@frozen
+@frozen(eq=False)
 class Trigger:
     """Watches the microagents that have any of its frontmatter `keys`."""
 
@@ -70,7 +73,7 @@ class Trigger:
     """Decides, when a run starts, whether the microagent takes part at all."""
 
 
-@frozen
+@frozen(eq=False)
 class Model:
     complete: Callable[[Request, Callable[[str], None]], Reply]
     """Makes one request, without retries. It passes on text as it streams, and "" for any other sign of progress."""
@@ -78,7 +81,7 @@ class Model:
     context_window: int | None = None
 
 
-@frozen
+@frozen(eq=False)
 class Backend:
     name: str
     connect: "Callable[[Scope, str], Model]"
@@ -90,7 +93,7 @@ class Backend:
     """One line on how to get going, shown when there is no model."""
 
 
-@frozen
+@frozen(eq=False)
 class Condition:
     """Decides the transitions whose whole text matches `pattern`, in any letter case."""
 
@@ -103,7 +106,7 @@ class Condition:
     """Finds the status in a final message."""
 
 
-@frozen
+@frozen(eq=False)
 class Keys:
     """Declares the fields of an attrs class as keys of `Agent`, `Step` or `Workflow` definitions."""
 
@@ -136,14 +139,14 @@ class Move:
     target: str
 
 
-@frozen
+@frozen(eq=False)
 class Workspace:
     name: str
     open: "Callable[[Scope], Path]"
     """Gives the folder to work in, when a run starts and again when it resumes."""
 
 
-@frozen
+@frozen(eq=False)
 class Subcommand:
     name: str
     help: str

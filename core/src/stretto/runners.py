@@ -29,7 +29,7 @@ class CommandResult:
     """How much a runner dropped from the middle of a very long output."""
 
 
-@frozen
+@frozen(eq=False)
 class Launch:
     """How to start a command for a caller that needs its pipes, such as a server's client."""
 
@@ -44,7 +44,7 @@ class Shell(Protocol):
     def launch(self, command: Command) -> Launch: ...
 
 
-@frozen
+@frozen(eq=False)
 class Runner:
     name: str
     open: "Callable[[Scope], AbstractContextManager[Shell]]"

@@ -20,7 +20,7 @@ Access = Literal["read", "execute", "edit"]
 ARGUMENT = re.compile(r"^ {2,4}(\w+): (.*(?:\n {5,}.*)*)", re.MULTILINE)
 
 
-@frozen
+@frozen(eq=False)
 class Tool:
     spec: ToolSpec
     call: "Callable[[Scope, Mapping[str, Any]], str | ToolResult]"
@@ -33,7 +33,7 @@ class Tool:
         return self.spec.name
 
 
-@frozen
+@frozen(eq=False)
 class Toolset:
     """Tools that are found when a step needs them. An agent lists it as `name` or `name:argument`."""
 

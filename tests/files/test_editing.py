@@ -40,8 +40,8 @@ def test_edit_changes_only_the_matched_bytes(scratch, before, old, new, after):
     assert file.read_bytes() == after and file.stat().st_mode & 0o777 == 0o751 and result.paths == ("a",)
 
 
-def test_any_edit_agrees_with_replacing_text_and_keeps_the_files_endings(tmp_path):
-    chance, folder, file = random.Random(1), Folder(tmp_path), tmp_path / "a"
+def test_any_edit_agrees_with_replacing_text_and_keeps_the_files_endings(scope):
+    chance, file = random.Random(1), scope.workspace / "a"
     for _ in range(500):
         text, new = ("".join(chance.choices("abé\t\n\n", k=chance.randint(least, 30))) for least in (1, 0))
         start, ending = chance.randrange(len(text)), chance.choice(["\n", "\r\n"]) if "\n" in text else "\n"
@@ -49,9 +49,9 @@ def test_any_edit_agrees_with_replacing_text_and_keeps_the_files_endings(tmp_pat
         file.write_text(text, encoding="utf-8", newline=ending)
         if old == new or (len(re.findall(f"(?={old})", text)) > 1 and not everywhere):
             with pytest.raises(ToolError):
-                editing.edit(folder, "a", old, new, everywhere)
+                editing.edit(scope, "a", old, new, everywhere)
         else:
-            editing.edit(folder, "a", old, new, everywhere)
+            editing.edit(scope, "a", old, new, everywhere)
             text = text.replace(old, new)
         assert file.read_bytes() == text.replace("\n", ending).encode()
 
@@ -92,16 +92,16 @@ def test_write_replaces_only_what_the_conversation_has_seen(scratch):
     assert (scratch.root / "new/b").read_text() == "2"
 
 
-def test_a_failed_write_leaves_the_file_whole(tmp_path, monkeypatch):
-    (tmp_path / "a").write_text("old")
+def test_a_failed_write_leaves_the_file_whole(scope, monkeypatch):
+    (scope.workspace / "a").write_text("old")
 
     def full(*_, **__):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(os, "replace", full)
     with pytest.raises(OSError, match="No space left"):
-        editing.edit(Folder(tmp_path), "a", "old", "new", False)
-    assert (tmp_path / "a").read_text() == "old" and os.listdir(tmp_path) == ["a"]
+        editing.edit(scope, "a", "old", "new", False)
+    assert (scope.workspace / "a").read_text() == "old" and os.listdir(scope.workspace) == ["a"]
 
 
 def test_an_edit_through_a_link_keeps_the_link(scratch):
@@ -114,11 +114,11 @@ def test_an_edit_through_a_link_keeps_the_link(scratch):
 @pytest.mark.parametrize(
     "path", [".git", ".git/hooks/x", ".GIT/x", "a/.Git/x", "a/../.git/x", ".g\u200cit/x", "GIT~1/x", ".git./x", "in/x"]
 )
-def test_nothing_is_written_under_git(tmp_path, path):
-    (tmp_path / "in").symlink_to("sub/.git")
+def test_nothing_is_written_under_git(scope, path):
+    (scope.workspace / "in").symlink_to("sub/.git")
     with pytest.raises(ToolError, match="belongs to git"):
-        editing.write(Folder(tmp_path), path, "x", ())
-    assert os.listdir(tmp_path) == ["in"]
+        editing.write(scope, path, "x")
+    assert os.listdir(scope.workspace) == ["in"]
 
 
 def test_nothing_outside_the_workspace_is_reached(scratch):

@@ -8,7 +8,6 @@ import pytest
 
 from stretto import ProviderError, ToolResult
 from stretto_files import FileOps, lines, reading
-from stretto_files.folder import Folder
 from stretto_script.testing import call
 
 
@@ -48,19 +47,19 @@ def test_lines_are_the_same_wherever_the_blocks_fall(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("ending", [b"\n", b""])
-def test_a_huge_file_is_not_read_into_memory(tmp_path, ending):
-    (tmp_path / "a").write_bytes((b"x" * 99 + ending) * 600_000)
+def test_a_huge_file_is_not_read_into_memory(scope, ending):
+    (scope.workspace / "a").write_bytes((b"x" * 99 + ending) * 600_000)
     tracemalloc.start()
-    shown = reading.read(Folder(tmp_path), "a", 1, None).text, FileOps(tmp_path).open_file("a")
+    shown = reading.read(scope, "a").text, FileOps(scope.workspace).open_file("a")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 30_000_000 and all("x" * 99 in text and len(text) < 31_000 for text in shown)
 
 
-def test_a_secret_is_masked_before_its_line_is_cut(tmp_path):
-    (tmp_path / "a").write_text("swordfish" * 10_000)
-    folder = Folder(tmp_path, mask=lambda text: text.replace("swordfish", "*" * 9))
-    assert re.match(r"1\|\*+ \[part of a long line", reading.read(folder, "a", 1, None).text)
+def test_a_secret_is_masked_before_its_line_is_cut(scope):
+    (scope.workspace / "a").write_text("swordfish" * 10_000)
+    scope.filter = lambda text: text.replace("swordfish", "*" * 9)
+    assert re.match(r"1\|\*+ \[part of a long line", reading.read(scope, "a").text)
 
 
 def test_what_is_not_text_is_named(scratch):

@@ -7,7 +7,8 @@ import time
 import pytest
 
 from stretto import ToolError
-from stretto_files import FileOps, finding, fingerprint, search
+from stretto_files import FileOps, fingerprint, search
+from stretto_files.finding import glob, grep
 from stretto_files.folder import Folder
 from stretto_files.patterns import Pattern
 from stretto_files.tree import walk
@@ -16,10 +17,6 @@ SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(1
 RULE_PARTS = r"a,b,x,*,**,*.py,?,[a-c],[!a]*,a*.?,\#1,\[x],y\ ,x  ,[[:upper:]]".split(",")  # noqa: SIM905
 ATOMS = r"""\. \( \| \w \W \s \S \d \b \B \A \Z \r \x61 \xe9 \p{Lu} \1 [ab] [^(] []|] [[:alpha:]] {2} {,1} {1,2} {e}
     (?i) (?s) (?!a) (?!\s) (?<![^a]) (?=$) (?<=(a)) (?>\s*) (a|b) (a|) (?:b)""".split()  # noqa: SIM905
-
-
-def grep(root, pattern, path=".", glob="", ignore_case=False, context=0):
-    return finding.grep(Folder(root), pattern, path, glob, ignore_case, context)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -44,7 +41,7 @@ def test_the_files_are_those_that_git_lists(scratch, seed):
 
 @pytest.mark.skipif(not shutil.which("rg"), reason="needs ripgrep")
 @pytest.mark.parametrize("seed", SEEDS)
-def test_results_are_the_same_with_ripgrep_without_it_and_with_no_shortcut(tmp_path, monkeypatch, seed):
+def test_results_are_the_same_with_ripgrep_without_it_and_with_no_shortcut(scope, monkeypatch, seed):
     chance = random.Random(seed)
     pieces = [*"abAB İıiKk\u212aſsé.(|-{", "ab", "\n", "\r\n", "\r", "\t", "\udce9", "\udcf0\udc9f", "٣", "😀"]
     texts = {}
@@ -52,7 +49,7 @@ def test_results_are_the_same_with_ripgrep_without_it_and_with_no_shortcut(tmp_p
         text = chance.choice(["", "", "\ufeff", "\0", "\udcff\udcfe"]) + "".join(
             chance.choices(pieces, k=chance.choice([2, 8, 30]))
         )
-        (tmp_path / f"-{index} \n").write_bytes(data := text.encode(errors="surrogateescape"))
+        (scope.workspace / f"-{index} \n").write_bytes(data := text.encode(errors="surrogateescape"))
         if b"\0" not in data:
             texts[f"-{index} \n"] = re.split(r"\r?\n", re.sub(r"\r?\n\Z", "", data.decode("utf-8-sig", "replace")))
     monkeypatch.setattr(search, "FEW_FILES", 0)
@@ -69,10 +66,10 @@ def test_results_are_the_same_with_ripgrep_without_it_and_with_no_shortcut(tmp_p
             for number, text in enumerate(lines, 1)
             if line.search(text)
         ]
-        with_it = grep(tmp_path, pattern, ignore_case=ignore_case)
+        with_it = grep(scope, pattern, ignore_case=ignore_case)
         with monkeypatch.context() as patch:
             patch.setenv("PATH", "")
-            without = grep(tmp_path, pattern, ignore_case=ignore_case)
+            without = grep(scope, pattern, ignore_case=ignore_case)
         assert with_it == without == ("\n".join(expected) or "No matches."), pattern
 
 
@@ -88,48 +85,48 @@ def test_ripgrep_spares_reading_the_files_that_cannot_match(scratch, pattern):
 
 
 @pytest.mark.parametrize("pattern", ["failed: {e}", "interface{}", "f{i}", "x{1<e<3}"])
-def test_braces_that_hold_no_count_are_text(scratch, pattern):
+def test_braces_that_hold_no_count_are_text(scratch, scope, pattern):
     scratch.write("a", f"something else\n{pattern}\nfailed: x")
-    assert grep(scratch.root, pattern) == f"a:2:{pattern}"
+    assert grep(scope, pattern) == f"a:2:{pattern}"
 
 
-def test_a_pattern_that_is_slow_only_across_lines_still_works(scratch, monkeypatch):
+def test_a_pattern_that_is_slow_only_across_lines_still_works(scratch, scope, monkeypatch):
     monkeypatch.setattr(search, "BLOCK_SECONDS", 0.01)
     scratch.write("a", "aa\n" * 5000 + "!\nab")
-    assert grep(scratch.root, r"^(a|aa|\s)+[bc]") == "a:5002:ab"
+    assert grep(scope, r"^(a|aa|\s)+[bc]") == "a:5002:ab"
 
 
-def test_grep_says_when_it_had_nothing_to_search_and_skips_no_file_that_is_named(scratch):
+def test_grep_says_when_it_had_nothing_to_search_and_skips_no_file_that_is_named(scratch, scope):
     scratch.write(".envrc", "use " + "a" * 160)
     scratch.write("a.py", "use")
-    assert grep(scratch.root, "use", glob="*.pyx").startswith("No files match")
-    assert grep(scratch.root, "a{40}" * 4, ".envrc").startswith(".envrc:1:use")
+    assert grep(scope, "use", glob="*.pyx").startswith("No files match")
+    assert grep(scope, "a{40}" * 4, ".envrc").startswith(".envrc:1:use")
 
 
-def test_grep_shows_lines_with_their_context(scratch):
+def test_grep_shows_lines_with_their_context(scratch, scope):
     scratch.write("src/a.py", b"1\r\nHit\r\n3\r\n4\r\n5\r\nhit\r\n")
     scratch.write("b.txt", "hit")
     scratch.write("src/binary.py", b"hit\0")
-    assert grep(scratch.root, "^hit$", glob="*.{py,c}", ignore_case=True, context=1) == (
+    assert grep(scope, "^hit$", glob="*.{py,c}", ignore_case=True, context=1) == (
         "src/a.py-1-1\nsrc/a.py:2:Hit\nsrc/a.py-3-3\n--\nsrc/a.py-5-5\nsrc/a.py:6:hit"
     )
-    assert grep(scratch.root, "hit", glob="!*.py") == grep(scratch.root, "hit", "b.txt") == "b.txt:1:hit"
+    assert grep(scope, "hit", glob="!*.py") == grep(scope, "hit", "b.txt") == "b.txt:1:hit"
 
 
-def test_a_match_deep_in_a_long_line_is_shown(scratch):
+def test_a_match_deep_in_a_long_line_is_shown(scratch, scope):
     scratch.write("a", "x" * 900_000 + "needle" + "y" * 900_000)
-    assert "xneedley" in (found := grep(scratch.root, "needle")) and len(found) < 700
+    assert "xneedley" in (found := grep(scope, "needle")) and len(found) < 700
 
 
 @pytest.mark.parametrize(
     ("pattern", "problem"),
     [("(a|aa)+$", "too long"), ("(a{9999}){9999}", "too large"), ("f(", "Bad regular"), (r"a\nb", "line break")],
 )
-def test_a_bad_pattern_is_an_error_and_never_a_hang(scratch, monkeypatch, pattern, problem):
+def test_a_bad_pattern_is_an_error_and_never_a_hang(scratch, scope, monkeypatch, pattern, problem):
     monkeypatch.setattr(search, "LINE_SECONDS", 0.05)
     scratch.write("a", "a" * 200 + "!")
     with pytest.raises(ToolError, match=problem):
-        grep(scratch.root, pattern)
+        grep(scope, pattern)
 
 
 @pytest.mark.parametrize(
@@ -151,23 +148,23 @@ def test_a_bad_pattern_is_an_error_and_never_a_hang(scratch, monkeypatch, patter
         ("*a" * 50 + "b", ".", ""),
     ],
 )
-def test_glob(scratch, pattern, path, found):
+def test_glob(scratch, scope, pattern, path, found):
     for name in ("a.py", "src/b.py", "src/deep/c.py", "src/deep/d.js", "build/e.py", "app/[id]/page.tsx", "a" * 200):
         scratch.write(name)
     scratch.write(".gitignore", "build\n")
-    text = finding.glob(Folder(scratch.root), pattern.replace("ROOT", str(scratch.root)), path)
+    text = glob(scope, pattern.replace("ROOT", str(scratch.root)), path)
     assert text.split() == found.split() if found else text.startswith("No files match")
 
 
-def test_searches_skip_credentials(scratch, monkeypatch):
+def test_searches_skip_credentials(scratch, scope, monkeypatch):
     monkeypatch.setenv("HOME", str(scratch.root / "me"))
     for name in ("me/.ssh/id", "me/.netrc", "state/a", ".env.local", "a/.env", "a/.git/a", "me/notes", ".env.example"):
         scratch.write(name, "needle")
     (scratch.root / "link").symlink_to("me/.netrc")
-    folder = Folder(scratch.root, [scratch.root / "state"])
-    assert finding.grep(folder, "needle", ".", "", False, 0) == ".env.example:1:needle\nme/notes:1:needle"
+    scope.project.home = scratch.root / "state"
+    assert grep(scope, "needle", ".") == ".env.example:1:needle\nme/notes:1:needle"
     with pytest.raises(ToolError, match="credentials"):
-        finding.grep(folder, "needle", "me/.ssh", "", False, 0)
+        grep(scope, "needle", "me/.ssh")
 
 
 def test_the_three_searches(scratch):

@@ -4,13 +4,13 @@ import difflib
 import os
 import re
 from codecs import BOM_UTF8
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from itertools import chain, islice, repeat, takewhile
 from operator import add, eq
 
-from stretto import ToolError, ToolResult
-from stretto_files.folder import Folder
+from stretto import Scope, ToolError, ToolResult
+from stretto_files.folder import Folder, workspace
 from stretto_files.lines import decode, excerpt, open_text
 
 MAX_BYTES = 10_000_000
@@ -20,41 +20,45 @@ ENDING = re.compile(rb"\r?\n")
 ANY_ENDING = rb"(?:\r\n|(?<!\r)\n)"
 
 
-def edit(folder: Folder, path: str, old_text: str, new_text: str, everywhere: bool) -> ToolResult:
-    name = folder.locate_writable(path)
-    old, new = (ENDING.sub(b"\n", _encode(text)) for text in (old_text, new_text))
+def edit(scope: Scope, file_path: str, old_string: str, new_string: str, replace_all: bool = False) -> ToolResult:
+    """Replaces exact text in a file. old_string must occur once, unless replace_all."""
+    folder = workspace(scope)
+    name = folder.locate_writable(file_path)
+    old, new = (ENDING.sub(b"\n", _encode(text)) for text in (old_string, new_string))
     if old == new:
         raise ToolError("old_string and new_string are the same, so there is nothing to change.")
     with open_text(folder, name) as stream:
-        stream.seek(0)
         before = stream.read(MAX_BYTES + 1)
     if len(before) > MAX_BYTES:
         raise ToolError(f"{name} is over the limit of 10 MB for Edit. Change it with a command.")
     if before and not old:
         raise ToolError("old_string is empty. Give the text to replace, or use Write for a whole file.")
     wanted = re.compile(ANY_ENDING.join(map(re.escape, old.split(b"\n"))))
-    if not (starts := list(islice(_starts(wanted, before), 10))):
+    if not (first := wanted.search(before)):
         raise ToolError(f"old_string is not in {name}; nothing changed. {_nearest(folder, before, old)}")
-    numbers = [before.count(b"\n", 0, start) + 1 for start in starts]
-    if len(starts) > 1 and not everywhere:
+    # Overlapping matches count, as they are ambiguous too.
+    if before and not replace_all and wanted.search(before, first.start() + 1):
+        numbers = map(_line, islice(wanted.finditer(before), 10))
         advice = f"Include more of the text around it, or set replace_all.\n{_quote(folder, before, numbers)}"
         raise ToolError(f"old_string is in {name} more than once; nothing changed. {advice}")
-    if not set(new_text) <= set(old_text) | set(map(chr, range(128))) and not _is_utf8(before):
+    if not set(new_string) <= set(old_string) | set(map(chr, range(128))) and not _is_utf8(before):
         raise ToolError(f"{name} is not UTF-8, so only ASCII can be added to it. Use escapes, or convert the file.")
     after, count = wanted.subn(partial(_replacement, new.split(b"\n"), b"\r\n" in before), before)
     folder.replace(name, after)
-    place = f"at line {numbers[0]}" if count == 1 else f"in {count} places"
+    place = f"at line {_line(first)}" if count == 1 else f"in {count} places"
     return ToolResult(f"Edited {name} {place}.", paths=(name,), diff=_diff(name, before, after))
 
 
-def write(folder: Folder, path: str, content: str, known: Container[str]) -> ToolResult:
-    name, before, after = folder.locate_writable(path), b"", _encode(content)
-    if path.endswith("/"):
-        raise ToolError(f"{path} names a folder. Write a file in it, and the folder is made too.")
+def write(scope: Scope, file_path: str, content: str) -> ToolResult:
+    """Creates a file and its folders, or replaces one that you have read."""
+    folder = workspace(scope)
+    name, before, after = folder.locate_writable(file_path), b"", _encode(content)
+    if file_path.endswith("/"):
+        raise ToolError(f"{file_path} names a folder. Write a file in it, and the folder is made too.")
     if exists := os.path.lexists(folder.root / name):
         with folder.open(name) as stream:
             before = stream.read(MAX_BYTES)
-        if name not in known:
+        if name not in scope.conversation.touched:
             raise ToolError(f"{name} exists. Read it before replacing it, or use Edit.")
         if "\ufffd" in content and not _is_utf8(before):
             raise ToolError(f"{name} has bytes that are not UTF-8, shown as \ufffd, which this would lose. Use Edit.")
@@ -78,11 +82,8 @@ def _is_utf8(data: bytes) -> bool:
     return data.decode(errors="ignore").encode() == data
 
 
-def _starts(wanted: re.Pattern[bytes], data: bytes) -> Iterator[int]:
-    """Overlapping matches count, as they are ambiguous too."""
-    start = -1
-    while start < len(data) and (match := wanted.search(data, start + 1)):
-        yield (start := match.start())
+def _line(match: re.Match[bytes]) -> int:
+    return match.string.count(b"\n", 0, match.start()) + 1
 
 
 def _replacement(lines: list[bytes], has_crlf: bool, match: re.Match[bytes]) -> bytes:

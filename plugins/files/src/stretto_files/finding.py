@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import BinaryIO
 
-import bracex
-
-from stretto import RESULT_LIMIT, ToolError
-from stretto_files.folder import Folder
+from stretto import RESULT_LIMIT, Scope, ToolError
+from stretto_files.folder import Folder, workspace
 from stretto_files.globs import translate
 from stretto_files.lines import excerpt, fit, open_text, pick
 from stretto_files.search import WIDTH, Search
@@ -17,15 +15,20 @@ NO_FILES = "No files match. Ignored folders are searched only when given as the 
 MAX_CONTEXT = 100
 
 
-def glob(folder: Folder, pattern: str, path: str) -> str:
-    names = list(_matching(folder, pattern, path, links=True))
+def glob(scope: Scope, pattern: str, path: str = ".") -> str:
+    """Lists files that match a pattern such as src/**/*.{ts,js}. One without a slash matches at any depth."""
+    names = list(_matching(workspace(scope), pattern, path, links=True))
     rows, more = fit(names)
     if more:
         rows.append(f"[{len(names) - len(rows):,} more files left out. Narrow the pattern or the path.]")
     return "\n".join(rows) or NO_FILES
 
 
-def grep(folder: Folder, pattern: str, path: str, glob: str, ignore_case: bool, context: int) -> str:
+def grep(
+    scope: Scope, pattern: str, path: str = ".", glob: str = "", ignore_case: bool = False, context: int = 0
+) -> str:
+    """Shows lines that match a regular expression, with `context` lines around. Skips files that git ignores."""
+    folder = workspace(scope)
     if not 0 <= context <= MAX_CONTEXT:
         raise ToolError(f"context must be between 0 and {MAX_CONTEXT}.")
     search, start = Search(folder, pattern, ignore_case), folder.locate(path)
@@ -46,6 +49,8 @@ def grep(folder: Folder, pattern: str, path: str, glob: str, ignore_case: bool, 
 
 def _matching(folder: Folder, pattern: str, path: str, links: bool) -> Iterator[str]:
     """The files under a path that fit a pattern or, if it starts with `!`, that do not."""
+    import bracex
+
     start, wanted = folder.locate(path), pattern.removeprefix("!")
     base = "" if start == "." else f"{start}/"
     if wanted.startswith(("/", "~/")) or ".." in wanted.split("/"):

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from stretto import ToolError
+from stretto import Scope, ToolError
 from stretto_files.tree import walk
 
 # Every spelling that some file system takes for `.git`. macOS overlooks the invisible characters.
@@ -101,3 +101,7 @@ class Folder:
             raise OSError(error.errno, error.strerror, name) from None
         finally:
             os.close(folder)
+
+
+def workspace(scope: Scope) -> Folder:
+    return Folder(scope.workspace, [scope.project.home], scope.filter)

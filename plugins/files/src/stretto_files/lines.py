@@ -15,7 +15,7 @@ LONGEST_LINE = 1 << 22
 
 def open_text(folder: Folder, name: str) -> BinaryIO:
     stream = folder.open(name)
-    if b"\0" not in stream.read(8000):
+    if b"\0" not in os.pread(stream.fileno(), 8000, 0):
         return stream
     with stream:
         size = os.fstat(stream.fileno()).st_size

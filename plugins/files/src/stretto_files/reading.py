@@ -3,8 +3,8 @@
 import base64
 import re
 
-from stretto import Image, ToolError, ToolResult
-from stretto_files.folder import Folder
+from stretto import Image, Scope, ToolError, ToolResult
+from stretto_files.folder import workspace
 from stretto_files.lines import count, fit, numbered, open_text, pick
 
 DEFAULT_LINES = 2000
@@ -15,13 +15,19 @@ IMAGE = re.compile(
 )
 
 
-def read(folder: Folder, path: str, offset: int, limit: int | None) -> ToolResult:
-    name = folder.locate(path)
+def read(scope: Scope, file_path: str, offset: int = 1, limit: int | None = None) -> ToolResult:
+    """Shows an image, or a text file's lines as NUMBER|TEXT: `limit` of them, from line `offset`."""
+    folder = workspace(scope)
+    name = folder.locate(file_path)
     if offset < 0 or (limit is not None and limit < 1):
         raise ToolError("offset is a line number, from 1, and limit is at least 1.")
     with folder.open(name) as stream:
         if image := IMAGE.match(head := stream.read(16)):
-            return _image(name, f"image/{image.lastgroup}", head + stream.read(MAX_IMAGE_BYTES))
+            kind, data = f"image/{image.lastgroup}", head + stream.read(MAX_IMAGE_BYTES)
+            if len(data) > MAX_IMAGE_BYTES:
+                raise ToolError(f"{name} is an image over the limit of {MAX_IMAGE_BYTES:,} bytes. Read a smaller copy.")
+            images = (Image(kind, base64.b64encode(data).decode()),)
+            return ToolResult(f"{name} is an image ({kind}, {len(data):,} bytes).", paths=(name,), images=images)
     first = offset or 1
     with open_text(folder, name) as stream:
         total = count(stream)
@@ -31,10 +37,3 @@ def read(folder: Folder, path: str, offset: int, limit: int | None) -> ToolResul
     if (last := first + len(rows) - 1) < total:
         rows.append(f"[Lines {first}-{last} of {total}. For more, use offset={last + 1}.]")
     return ToolResult("\n".join(rows) or f"{name} is empty.", paths=(name,))
-
-
-def _image(name: str, media_type: str, data: bytes) -> ToolResult:
-    if len(data) > MAX_IMAGE_BYTES:
-        raise ToolError(f"{name} is an image over the limit of {MAX_IMAGE_BYTES:,} bytes. Read a smaller copy.")
-    image = Image(media_type, base64.b64encode(data).decode())
-    return ToolResult(f"{name} is an image ({media_type}, {len(data):,} bytes).", paths=(name,), images=(image,))

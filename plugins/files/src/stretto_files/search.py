@@ -13,10 +13,9 @@ from typing import BinaryIO
 from stretto import ToolError
 from stretto_files.folder import Folder
 from stretto_files.lines import blocks, decode, excerpt, open_text
-from stretto_files.patterns import Pattern
 
 WIDTH = 500
-BLOCK_SECONDS, LINE_SECONDS, SEARCH_SECONDS = 0.5, 2, 60
+BLOCK_SECONDS, LINE_SECONDS, RIPGREP_SECONDS, SEARCH_SECONDS = 0.5, 2, 15, 60
 # Starting ripgrep takes as long as reading this many files.
 FEW_FILES = 200
 SECRETS = re.compile(r"(?:^|/)\.env(?![^/]*\.(?:example|sample|template|dist)$)[^/]*$")
@@ -25,6 +24,8 @@ RIPGREP = ["--no-config", "--files-with-matches", "--null", "--text", "--encodin
 
 class Search:
     def __init__(self, folder: Folder, pattern: str, ignore_case: bool = False) -> None:
+        from stretto_files.patterns import Pattern  # Its engine is slow to import.
+
         self._folder, self._pattern = folder, Pattern(pattern, ignore_case)
         self._deadline = time.monotonic() + SEARCH_SECONDS
 
@@ -72,13 +73,7 @@ class Search:
             return names
         command = [program, *RIPGREP, f"--regexp={self._pattern.for_ripgrep}", *(f"./{name}" for name in names)]
         with suppress(OSError, subprocess.TimeoutExpired):
-            done = subprocess.run(
-                command,
-                cwd=self._folder.root,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=SEARCH_SECONDS / 4,
-            )
+            done = subprocess.run(command, cwd=self._folder.root, capture_output=True, timeout=RIPGREP_SECONDS)
             if done.returncode in (0, 1):
                 found = set(os.fsdecode(done.stdout).split("\0"))
                 return [name for name in names if f"./{name}" in found]

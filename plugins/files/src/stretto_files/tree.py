@@ -14,9 +14,10 @@ MAX_RULE_BYTES = 1 << 20
 
 
 class Rules:
-    """One ignore file, as one expression. It takes a folder's path with a slash at the end."""
+    """One ignore file, as one expression, over the `outer` ones. A folder's path has a slash at the end."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, folder: str, outer: "Rules | None") -> None:
+        self._base, self._outer = len(folder), outer
         lines = (re.sub(r"(?<![\\ ]) +$", "", line) for line in reversed(text.splitlines()) if not line.startswith("#"))
         rules = [(pattern, line) for line in lines if (pattern := line.removeprefix("!").removesuffix("/"))]
         self._ignoring = [not line.startswith("!") for _, line in rules]
@@ -28,14 +29,12 @@ class Rules:
         ending = "|".join(["(?!)", *(translate_name(name[1:]) for name in endings)])
         self._concerns = re.compile("|".join([f"[^/]*(?:{ending})", *map(translate_name, names - endings)])).fullmatch
 
-    def ignores(self, folder: str, name: str, is_folder: bool) -> bool | None:
-        """The verdict of the last rule that matches, if any does."""
-        match = self._concerns(name) and re.fullmatch(self._source, folder + name + "/" * is_folder)
-        return self._ignoring[match.lastindex - 1] if match and match.lastindex else None
-
-
-Layers = tuple[tuple[str, Rules], ...]
-"""Each ignore file with its folder, the nearest first."""
+    def ignores(self, folder: str, name: str, is_folder: bool) -> bool:
+        """The last rule that matches decides."""
+        match = self._concerns(name) and re.fullmatch(self._source, folder[self._base :] + name + "/" * is_folder)
+        if match and match.lastindex:
+            return self._ignoring[match.lastindex - 1]
+        return self._outer is not None and self._outer.ignores(folder, name, is_folder)
 
 
 def walk(root: Path, start: Path, skipped: Container[str] = (), links: bool = True) -> Iterator[str]:
@@ -43,43 +42,36 @@ def walk(root: Path, start: Path, skipped: Container[str] = (), links: bool = Tr
 
     `skipped` holds names and absolute paths. Whoever starts in an ignored folder wants to see all of it.
     """
-    layers, folder, ignoring = _layer(root / ".git/info/exclude", ""), "", True
+    rules, folder, ignoring = _read(root / ".git/info/exclude", "", None), "", True
     for name in start.relative_to(root).parts:
-        layers = _layer(root / folder / ".gitignore", folder) + layers
-        ignoring = ignoring and not _ignored(layers, folder, name, True)
+        rules = _read(root / folder / ".gitignore", folder, rules)
+        ignoring = ignoring and not (rules and rules.ignores(folder, name, True))
         folder += f"{name}/"
-    pending = [(folder, layers if ignoring else ())]
+    pending = [(folder, rules if ignoring else None)]
     while pending:
-        folder, layers = pending.pop()
+        folder, rules = pending.pop()
         try:
             with os.scandir(os.path.join(root, folder)) as listing:
                 entries = {entry.name: entry for entry in listing}
         except OSError:
             continue
         if ignoring and ".gitignore" in entries:
-            layers = _layer(Path(entries[".gitignore"]), folder) + layers
+            rules = _read(Path(entries[".gitignore"]), folder, rules)
         inner = []
-        for name in sorted(entries):
-            entry = entries[name]
+        for name, entry in sorted(entries.items()):
             is_folder = entry.is_dir(follow_symlinks=False)
-            if name == ".git" or name in skipped or entry.path in skipped or _ignored(layers, folder, name, is_folder):
+            hidden = name == ".git" or name in skipped or entry.path in skipped
+            if hidden or (rules and rules.ignores(folder, name, is_folder)):
                 continue
             if is_folder:
-                inner.append((f"{folder}{name}/", layers))
+                inner.append((f"{folder}{name}/", rules))
             elif entry.is_file(follow_symlinks=False) or (links and entry.is_symlink()):
                 yield folder + name
         pending += reversed(inner)
 
 
-def _layer(file: Path, folder: str) -> Layers:
+def _read(file: Path, folder: str, outer: Rules | None) -> Rules | None:
     if os.path.islink(file) or not os.path.isfile(file) or not os.access(file, os.R_OK):
-        return ()
+        return outer
     with file.open(encoding="utf-8-sig", errors="surrogateescape") as stream:
-        return ((folder, Rules(stream.read(MAX_RULE_BYTES))),)
-
-
-def _ignored(layers: Layers, folder: str, name: str, is_folder: bool) -> bool:
-    for base, rules in layers:
-        if (verdict := rules.ignores(folder[len(base) :], name, is_folder)) is not None:
-            return verdict
-    return False
+        return Rules(stream.read(MAX_RULE_BYTES), folder, outer)

@@ -33,7 +33,6 @@ def flow(scratch, *steps, name="flow.yaml"):
         ([("a", {"done": "COMPLET"})], 2, "Did you mean 'COMPLETE'"),
         ([("a", {"done": "COMPLETE"}), ("b", {})], 0, "step 'b' is unreachable"),
         ([("a", {"done": "COMPLETE", "blocked": "b"}), ("b", {"done": "b"})], 0, "no route leads from step 'b'"),
-        ([("a", {}, {"agent": "coder", "model": "nope:x"})], 0, "unknown backend 'nope'"),
         ([("a", {"done": "a"}, {"on_no_status": "complete"})], 0, ""),
         ([("a", {"done": "a"}, {"on_no_status": "continue"}), ("b", {})], 0, ""),
     ],
@@ -97,9 +96,9 @@ def test_explain_says_what_fires_what_waits_and_what_is_left_out(scratch):
     scratch.write("~/.stretto/microagents/queues.md", "---\ntriggers: [kafka]\n---\nBODY-shadowed")
     shown = scratch.stretto("explain", "Tune kafka").stdout
     fire, wait, left_out, _ = re.split("Microagents that wait|Microagents that are left out|Step implement", shown)
-    assert re.search(r"queues: .*kafka.*\(100 tokens\)\n.*\.openhands/microagents/queues.md", fire)
+    assert re.search(r"queues: .*kafka.*\(400 bytes, 100 tokens\)\n.*\.openhands/microagents/queues.md", fire)
     assert re.search(r"styles: .*\*\.css", wait) and ".stretto/microagents/queues.md" in left_out
-    assert re.search(r"react_19: .*requires.*react", left_out) and "BODY-" not in shown
+    assert "react_19" in left_out and "BODY-" not in shown
 
 
 def test_explain_shows_the_prompt_that_a_run_sends(scratch):

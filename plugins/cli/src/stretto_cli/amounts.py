@@ -1,4 +1,4 @@
-"""Spending, tokens and counts, as a person reads them."""
+"""Spending, counts and long lists, as a person reads them."""
 
 from stretto import Usage, money
 
@@ -11,6 +11,6 @@ def spent(usage: Usage) -> str:
     return f"{count(usage.requests, 'request')} · {'cost ' if usage.cost_usd is None else ''}{money(usage.cost_usd)}"
 
 
-def tokens(text: str) -> int:
-    """An estimate, at four bytes a token: each provider counts in its own way."""
-    return -(-len(text.encode(errors="replace")) // 4)
+def abridged(items: list[str], noun: str, first: int, last: int = 0) -> list[str]:
+    hidden = len(items) - first - last
+    return items if hidden < 2 else [*items[:first], f"… {count(hidden, f'more {noun}')}", *items[first + hidden :]]

@@ -4,16 +4,17 @@ from typing import Any
 
 import click
 
-from stretto import Plugins, Question, Run, RunCommand, Scope, attend, choose_model, printable
+from stretto import Plugins, Question, Run, RunCommand, Scope, attend, choose_model, completer, printable
 from stretto_cli.editor import edit
-from stretto_cli.options import agent_option, json_option
 from stretto_cli.questions import Keyboard, at_terminal
 from stretto_cli.solo import in_place, solo
 
 
 @click.command(cls=RunCommand)
-@agent_option(default="coder", show_default=True, help="The agent to talk with.")
-@json_option
+@click.option(
+    "-a", "--agent", default="coder", shell_complete=completer("agent"), help="A name or file; coder if none."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
 @click.pass_obj
 def chat(plugins: Plugins, /, agent: str, as_json: bool, **options: Any) -> None:
     """Talk with one agent, which works directly on your files. Without a terminal, each line of input is a message."""

@@ -1,14 +1,15 @@
 """`stretto check`."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import click
 
 import stretto
-from stretto import ABORT, COMPLETE, Plugins, Project, Rank, Step, UsageError, Workflow
+from stretto import ABORT, COMPLETE, Plugins, Project, Rank, UsageError, Workflow
 from stretto_cli.amounts import count
-from stretto_cli.routes import first_step, reachable, routes
+from stretto_cli.routes import START, routes
 
 Finding = tuple[Literal["ok", "warning", "error"], str]
 
@@ -38,31 +39,32 @@ def examine(project: Project, named: Iterable[str] = ()) -> Iterator[Finding]:
     for name in must_work:
         try:
             project.check(workflow := project.catalog.workflow(name))
-            parts = project.walk(workflow)
-            found = (_routes(part) if isinstance(part, Workflow) else _model(project, part) for part in parts)
-            yield from (("warning", doubt) for doubt in dict.fromkeys(one for doubts in found for one in doubts))
+            inside = (part for part in project.walk(workflow) if isinstance(part, Workflow))
+            yield from dict.fromkeys(finding for part in inside for finding in _follow_routes(part))
             yield "ok", f"{name} ({count(len(workflow.steps), 'step')})"
         except UsageError as error:
             yield "error" if must_work[name] else "warning", str(error)
 
 
-def _routes(workflow: Workflow) -> Iterator[str]:
-    links, first = [(route.start, route.end) for route in routes(workflow)], first_step(workflow)
-    reached = reachable([first], links)
+def _follow_routes(workflow: Workflow) -> Iterator[Finding]:
+    links = [(start, end) for start, _, end in routes(workflow)]
+    reached = _reachable([START], links)
     if COMPLETE not in reached:
-        raise UsageError(f"{workflow.source}: no way to finish: no route leads from '{first}' to {COMPLETE}.")
-    ending = reachable([COMPLETE, ABORT], ((end, start) for start, end in links))
+        raise UsageError(f"{workflow.source}: no way to finish: no route leads from the start to {COMPLETE}.")
+    ending = _reachable([COMPLETE, ABORT], [(end, start) for start, end in links])
     for step in workflow.steps:
         if step.name not in reached:
-            yield f"{step.source}: step '{step.name}' is unreachable: no route leads to it from '{first}'."
+            yield "warning", f"{step.source}: step '{step.name}' is unreachable: no route leads to it from the start."
         elif step.name not in ending:
-            yield f"{step.source}: no route leads from step '{step.name}' to {COMPLETE} or {ABORT}."
+            yield "warning", f"{step.source}: no route leads from step '{step.name}' to {COMPLETE} or {ABORT}."
 
 
-def _model(project: Project, step: Step) -> Iterator[str]:
-    """Only a warning, because aliases and backends differ between machines, and `-m` overrides it."""
-    if step.agent and step.agent.model:
-        try:
-            stretto.choose_model(project, step.agent.model)
-        except UsageError as error:
-            yield f"{step.source}: step '{step.name}': {error}"
+def _reachable(waiting: list[str], links: list[tuple[str, str]]) -> set[str]:
+    following = defaultdict(set)
+    for start, end in links:
+        following[start].add(end)
+    found = set(waiting)
+    while waiting:
+        waiting += (new := following[waiting.pop()] - found)
+        found |= new
+    return found

@@ -13,7 +13,6 @@ from typing import Any
 import click
 
 from stretto import Plugins, Project, Rank, Run, UsageError, attend, fill, install_command, parse_yaml, read_text
-from stretto_cli.options import json_option
 from stretto_cli.progress import Progress
 from stretto_cli.screen import Block, in_foreground
 
@@ -24,7 +23,7 @@ PYTHON = shlex.quote(Path(sys.executable).name)
 
 
 @click.command()
-@json_option
+@click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
 @click.pass_obj
 def demo(plugins: Plugins, as_json: bool) -> None:
     """Run the default workflow on a sample project in a temporary folder, with a scripted model and no key."""

@@ -2,17 +2,16 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from textwrap import indent
-from typing import Any, cast
+from typing import Any
 
 import click
 from attrs import evolve
 
 import stretto
-from stretto import Activation, Entry, Microagent, Plugins, Project, Run, RunCommand, Scope, Step, Workflow, hookimpl
-from stretto_cli.amounts import count, tokens
-from stretto_cli.options import agent_option
+from stretto import Activation, Microagent, Plugins, Project, Run, RunCommand, Scope, Step, Workflow, hookimpl
+from stretto_cli.amounts import count
 
 
 class Placeholders:
@@ -28,10 +27,8 @@ class Placeholders:
 
 @click.command(cls=RunCommand)
 @click.argument("task")
-@click.option(
-    "-w", "--workflow", metavar="NAME_OR_FILE", shell_complete=stretto.completer("workflow"), help="The workflow."
-)
-@agent_option(help="One agent to explain instead.")
+@click.option("-w", "--workflow", shell_complete=stretto.completer("workflow"), help="The workflow, by name or file.")
+@click.option("-a", "--agent", shell_complete=stretto.completer("agent"), help="One agent to explain instead.")
 @click.pass_obj
 def explain(plugins: Plugins, /, task: str, workflow: str | None, agent: str | None, **options: Any) -> None:
     """Show which microagents TASK fires and why, and each step's prompt with its size. No model is called."""
@@ -56,14 +53,12 @@ def _open(parent: Scope, part: Step | Workflow) -> Iterator[Scope]:
             stretto.open_conversation(scope)
             yield scope
         for inner in scope.project.parts(step):
-            yield from _open(scope, _briefed(scope, inner) if "parallel" in step.keys else inner)
+            if "parallel" in step.keys and isinstance(inner, Step):
+                # Only flow reads that key, so it is installed.
+                from stretto_flow import briefed
 
-
-def _briefed(group: Scope, member: Step | Workflow) -> Step | Workflow:
-    """Only flow reads the key `parallel`, so it is installed."""
-    from stretto_flow import briefed
-
-    return briefed(group, member) if isinstance(member, Step) else member
+                inner = briefed(scope, inner)
+            yield from _open(scope, inner)
 
 
 def _is_server(scope: Scope, listed: str) -> bool:
@@ -84,15 +79,15 @@ def _microagents(root: Scope, steps: list[Scope]) -> Iterator[str]:
         yield "\nMicroagents that wait"
         for microagent in waiting:
             yield _entry(microagent.name, _waits_for(root, microagent), microagent.body, microagent.source)
-    used, sources = {one.name: one.source for one in taking_part}, {one.source for one in taking_part}
+    sources = {one.source for one in taking_part}
     if left_out := [entry for entry in root.project.catalog.entries("microagent") if entry.source not in sources]:
-        yield "\nMicroagents that are left out"
-        yield from (f"  {entry.name}: {_why_not(root, entry, used)}\n    {entry.source}" for entry in left_out)
+        yield "\nMicroagents that are left out (shadowed, disabled, unreadable, or for other versions)"
+        yield from (f"  {entry.name}: {entry.source}" for entry in left_out)
     yield ""
 
 
 def _entry(name: str, why: str, text: str, source: str) -> str:
-    return f"  {name}: {why} ({count(tokens(text), 'token')})\n    {source}"
+    return f"  {name}: {why} ({_size(text)})\n    {source}"
 
 
 def _waits_for(root: Scope, microagent: Microagent) -> str:
@@ -101,17 +96,6 @@ def _waits_for(root: Scope, microagent: Microagent) -> str:
     watched = [key for trigger in root.plugins.triggers.values() for key in trigger.keys if key in microagent.keys]
     terms = [f"{key} {json.dumps(microagent.keys[key], ensure_ascii=False)}" for key in dict.fromkeys(watched)]
     return "; ".join(terms) or ("another file has the same text" if microagent.always else "to be asked for")
-
-
-def _why_not(root: Scope, entry: Entry, used: Mapping[str, str]) -> str:
-    if entry.name in root.settings.read(stretto.CoreSettings).disabled_microagents:
-        return "the settings disable it"
-    if entry.name in used:
-        return f"{used[entry.name]} has its name"
-    try:
-        return f"this project does not fit it: {_waits_for(root, cast('Microagent', entry.load()))}"
-    except stretto.UsageError:
-        return "it cannot be read"
 
 
 def _prompt(step: Scope) -> Iterator[str]:
@@ -126,4 +110,5 @@ def _prompt(step: Scope) -> Iterator[str]:
 
 
 def _size(text: str) -> str:
-    return f"{count(len(text.encode(errors='replace')), 'byte')}, {count(tokens(text), 'token')}"
+    size = len(text.encode(errors="replace"))
+    return f"{count(size, 'byte')}, {count((size + 3) // 4, 'token')}"

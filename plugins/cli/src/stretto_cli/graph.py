@@ -7,7 +7,7 @@ from itertools import count
 import click
 
 from stretto import ABORT, COMPLETE, Plugins, Project, Step, Workflow, completer, printable
-from stretto_cli.routes import first_step, routes
+from stretto_cli.routes import START, routes
 
 SIGNS = re.compile(r"""["#$%&*:;<>\[\\\]`{|}~]|(?<![^\W_])_|^[-+]|(?<=\d)[.)](?= )""")
 
@@ -28,17 +28,16 @@ class Chart:
         self._project, self._numbers = project, count(1)
 
     def workflow(self, workflow: Workflow) -> Iterator[str]:
-        start, taken = self._id("start"), list(routes(workflow))
-        ends = [end for end in (COMPLETE, ABORT) if any(route.end == end for route in taken)]
-        ids = {name: self._id(name) for name in [*(step.name for step in workflow.steps), *ends]}
-        yield f'{start}(("start"))'
+        taken = list(routes(workflow))
+        ends = [end for end in (COMPLETE, ABORT) if any(to == end for _, _, to in taken)]
+        ids = {name: self._id(name or "start") for name in [START, *(step.name for step in workflow.steps), *ends]}
+        yield f'{ids[START]}(("start"))'
         for step in workflow.steps:
             yield from self._step(step, ids[step.name])
         yield from (f"{ids[end]}([{_label(end)}])" for end in ends)
-        yield f"{start} --> {ids[first_step(workflow)]}"
-        for route in taken:
-            condition = f"|{_label(route.condition)}|" if route.condition.strip() else ""
-            yield f"{ids[route.start]} -->{condition} {ids[route.end]}"
+        for start, condition, end in taken:
+            label = f"|{_label(condition)}|" if condition.strip() else ""
+            yield f"{ids[start]} -->{label} {ids[end]}"
 
     def _step(self, step: Step, id: str) -> Iterator[str]:
         kinds = [kind for keys in self._project.plugins.keys for kind in keys.kinds if kind in step.keys]
@@ -49,9 +48,8 @@ class Chart:
             return
         yield f"subgraph {id}[{label}]"
         for part in parts:
-            yield from _indented(
-                self.workflow(part) if isinstance(part, Workflow) else self._step(part, self._id(part.name))
-            )
+            lines = self.workflow(part) if isinstance(part, Workflow) else self._step(part, self._id(part.name))
+            yield from _indented(lines)
         yield "end"
 
     def _id(self, name: str) -> str:

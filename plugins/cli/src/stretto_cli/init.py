@@ -9,7 +9,6 @@ from typing import Any
 import click
 
 from stretto import Failed, FollowUp, Plugins, Project, Run, RunCommand, Scope, UsageError, attend, prompt
-from stretto_cli.options import json_option
 from stretto_cli.progress import Progress
 from stretto_cli.solo import in_place, solo
 
@@ -18,7 +17,7 @@ TASK = "Write the notes that a coding agent needs before it works on this reposi
 
 
 @click.command(cls=RunCommand)
-@json_option
+@click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
 @click.pass_obj
 def init(plugins: Plugins, /, as_json: bool, **options: Any) -> None:
     """Have the explorer write .openhands/microagents/repo.md, and propose checks. Nothing is overwritten."""

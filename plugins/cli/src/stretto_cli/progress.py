@@ -1,16 +1,15 @@
 """Turns a run's events into lines for the person who started it."""
 
 import time
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterator, Mapping
 
-from stretto import Scope, Step, ToolCall, ToolResult, Workflow, duration, events
-from stretto_cli.amounts import count, spent
+from stretto import Project, Scope, Step, ToolCall, ToolResult, Workflow, duration, events
+from stretto_cli.amounts import abridged, spent
 from stretto_cli.screen import Block, open_screen
-from stretto_cli.summary import next_commands, status_style, summary, title
+from stretto_cli.summary import COLOURS, next_commands, summary, title
 
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
-DIFF_LINES, OUTPUT_LINES, LINE_LENGTH = 30, 5, 200
+DIFF_LINES, LINE_LENGTH = 30, 200
 
 
 class Progress:
@@ -21,11 +20,12 @@ class Progress:
         """Whether the run will still be there for other commands."""
         self.advice = ""
         """A command's own note for the summary, in place of the plugins' notes on the work. Warnings stay."""
-        self._notices: dict[str, events.Notice] = {}
-        """Those for the summary."""
+        self._notices: dict[str, bool] = {}
+        """Those for the summary, and whether each is a warning."""
         self._unfinished: dict[str, str] = {}
         """For each reply that is streaming, its last line so far."""
         self._calls: dict[tuple[str, str], ToolCall] = {}
+        self._steps = dict(_by_title(scope.project, self.state.start.workflow))
 
     def show(self, event: events.Event) -> None:
         path = event.path
@@ -55,7 +55,7 @@ class Progress:
             case events.Notice():
                 self._notice(event)
             case events.StepStarted():
-                self._started(event)
+                self._heading(path)
             case events.StepFinished():
                 self._finished(event)
             case events.Routed():
@@ -87,13 +87,10 @@ class Progress:
         if result.is_error:
             self._say(path, _excerpt(result.text), "red", "  ")
         elif result.diff:
-            lines = result.diff.splitlines()
             # The call's own line has named the file.
-            lines = lines[next((index for index, line in enumerate(lines) if line.startswith("@@")), 0) :]
+            lines = abridged(result.diff[result.diff.find("\n@@") + 1 :].splitlines(), "line", DIFF_LINES)
             margin = _margin(path) + "  "
-            shown = [Block(_short(line), DIFF_STYLES.get(line[:1], "dim"), margin) for line in lines[:DIFF_LINES]]
-            more = [Block(f"… {count(len(lines) - DIFF_LINES, 'more line')}", "dim", margin)]
-            self.screen.write(*shown, *(more if len(lines) > DIFF_LINES else ()))
+            self.screen.write(*(Block(_short(line), DIFF_STYLES.get(line[:1], "dim"), margin) for line in lines))
         elif call and self.scope.plugins.access((call.name,)) == {"execute"}:
             self._say(path, _excerpt(result.text), "dim", "  ")
 
@@ -107,7 +104,7 @@ class Progress:
     def _notice(self, notice: events.Notice) -> None:
         warns = notice.level == "warning"
         if warns or self.finishing:
-            self._notices[notice.text] = notice
+            self._notices[notice.text] = warns
         if not self.finishing:
             self._say(notice.path, f"! {notice.text}" if warns else notice.text, "yellow" if warns else "blue")
             # It may announce something slow, such as a check.
@@ -123,26 +120,25 @@ class Progress:
                 self._heading(path)
 
     def _closed(self, end: events.RunFinished) -> None:
-        notes = [one for one in self._notices.values() if one.level == "warning" or not self.advice]
-        notes += [events.Notice(text=self.advice)] if self.advice else []
+        notes = [
+            Block(f"! {text}", "bold yellow") if warns else Block(text, "yellow")
+            for text, warns in self._notices.items()
+            if warns or not self.advice
+        ]
+        notes += [Block(self.advice, "yellow")] if self.advice else []
+        commands = next_commands(self.scope, end) if self.kept else ""
         self.screen.clear()
-        self.screen.write(*summary(self.state, end, notes, self.screen.width))
-        self.screen.write(*(next_commands(self.scope, end) if self.kept else ()))
-
-    def _started(self, event: events.StepStarted) -> None:
-        self.screen.status("", None)
-        self.screen.status(event.parent, None)
-        self._heading(event.path)
-        self._doing(event.path, "working")
+        self.screen.write(*summary(self.state, end, notes, commands, self.screen.width))
 
     def _heading(self, path: str) -> None:
         execution, step = self.state.executions[path], self._steps.get(title(path))
         notes = [step.agent.name] if step and step.agent and step.agent.name != step.name else []
         notes += [f"round {execution.step_iteration}"] if execution.step_iteration > 1 else []
-        gap = [] if execution.parent else [Block()]
         heading = " · ".join([f"▶ {title(path)}", *notes])
-        self.screen.status("", None)
-        self.screen.write(*gap, Block(heading, "bold", "  " * path.count("/")))
+        for outer in ("", execution.parent):
+            self.screen.status(outer, None)
+        self.screen.write(Block(heading if execution.parent else f"\n{heading}", "bold", "  " * path.count("/")))
+        self._doing(path, "working")
 
     def _finished(self, event: events.StepFinished) -> None:
         path, result = event.path, event.result
@@ -153,24 +149,14 @@ class Progress:
         if not seen and (text := _excerpt(result.text)):
             self._say(path, text, "dim")
         line = f"■ {title(path)}: {result.status or 'finished'} · so far {spent(self.state.usage)}"
-        self.screen.write(Block(line, status_style(result.status), "  " * path.count("/")))
+        self.screen.write(Block(line, COLOURS.get(result.status or "", ""), "  " * path.count("/")))
 
-    @cached_property
-    def _steps(self) -> dict[str, Step]:
-        """By title."""
-        steps: dict[str, Step] = {}
 
-        def add(part: Step | Workflow, above: str) -> None:
-            if isinstance(part, Workflow):
-                for step in part.steps:
-                    add(step, above)
-            else:
-                steps[above + part.name] = part
-                for inner in self.scope.project.parts(part):
-                    add(inner, f"{above}{part.name}/")
-
-        add(self.state.start.workflow, "")
-        return steps
+def _by_title(project: Project, part: Step | Workflow, above: str = "") -> Iterator[tuple[str, Step]]:
+    for step in part.steps if isinstance(part, Workflow) else [part]:
+        yield above + step.name, step
+        for inner in project.parts(step):
+            yield from _by_title(project, inner, f"{above}{step.name}/")
 
 
 def _margin(path: str) -> str:
@@ -195,6 +181,4 @@ def _short(text: str) -> str:
 def _excerpt(text: str) -> str:
     """The first line says what it is, and the last ones how it ended."""
     lines = [line for line in text.splitlines() if line.strip(" \t-=_.~^`")]
-    if len(lines) > OUTPUT_LINES + 1:
-        lines[1 : 1 - OUTPUT_LINES] = [f"… {count(len(lines) - OUTPUT_LINES, 'line')}"]
-    return "\n".join(map(_short, lines))
+    return "\n".join(map(_short, abridged(lines, "line", first=1, last=4)))

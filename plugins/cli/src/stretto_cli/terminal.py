@@ -4,7 +4,7 @@ import sys
 import time
 from contextlib import suppress
 
-from rich.console import Console, Group
+from rich.console import Console
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
@@ -14,16 +14,11 @@ from stretto_cli.amounts import spent
 from stretto_cli.screen import Block, Screen, in_foreground
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """Rich would exit the process."""
-
-
 class Terminal(Screen):
     def __init__(self, state: State) -> None:
         super().__init__()
         self._state, self._began = state, time.monotonic()
-        self._console, self._spinner = _Console(stderr=True, soft_wrap=True), Spinner("dots", style="cyan")
+        self._console, self._spinner = Console(stderr=True, soft_wrap=True), Spinner("dots", style="cyan")
         self._doing: dict[str, tuple[str, float]] = {}
         self._live: Live | None = None
         self.width = self._console.width
@@ -63,7 +58,7 @@ class Terminal(Screen):
                 rows += (Text.assemble(margin, piece) for piece in pieces)
         self._console.print(Text("\n").join(rows))
 
-    def _footer(self) -> Group:
+    def _footer(self) -> Text:
         now, room = time.monotonic(), max(self.width - 12, 10)
         rows = []
         # A copy, because this is drawn on another thread.
@@ -74,6 +69,4 @@ class Terminal(Screen):
             wait = f"  {duration(now - since)}" if now - since >= 3 else ""
             rows.append(Text.assemble(self._spinner.render(now), " ", line, (wait, "dim")))  # type: ignore[arg-type]
         rows.append(Text(f"  {spent(self._state.usage)} · {duration(now - self._began)} · Ctrl+C stops", "dim"))
-        for row in rows:
-            row.no_wrap, row.overflow = True, "ellipsis"
-        return Group(*rows)
+        return Text("\n", no_wrap=True, overflow="ellipsis").join(rows)

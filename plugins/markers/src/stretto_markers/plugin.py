@@ -23,7 +23,7 @@ from stretto import (
 )
 from stretto_markers.keys import AgentKeys, StepKeys
 from stretto_markers.reading import BAD_ENDS, read_status, same
-from stretto_markers.telling import choices, explanation, named_statuses, patterns
+from stretto_markers.telling import choices, named_statuses, patterns
 
 
 @hookimpl
@@ -55,7 +55,8 @@ def _read(scope: Scope, text: str) -> str | None:
 
 @hookimpl(trylast=True)
 def stretto_instructions(scope: Scope) -> str:
-    return paragraphs(explanation(scope), scope.render(scope.step.read(StepKeys).status_rules_prompt).strip())
+    explanation = prompt(__file__, "required" if named_statuses(scope) else "optional", choices=choices(scope))
+    return paragraphs(explanation, scope.render(scope.step.read(StepKeys).status_rules_prompt).strip())
 
 
 @hookimpl(tryfirst=True)

@@ -3,18 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-WORDS = {
-    "done": "done",
-    "fixed": "done",
-    "blocked": "blocked",
-    "approve": "approved",
-    "approved": "approved",
-    "reject": "rejected",
-    "rejected": "rejected",
-    "failed": "failed",
-    "aborted": "aborted",
-}
 BAD_ENDS = ("rejected", "failed", "aborted")
+SYNONYMS = {"fixed": "done", "approve": "approved", "reject": "rejected"}
+WORDS = {status: status for status in ("done", "blocked", "approved", *BAD_ENDS)} | SYNONYMS
 MARKER = re.compile(r"\[ ?\w[\w ./+-]{0,80}[:：] ?([^\[\]]{1,80}?) ?\](?!\()")
 FENCE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
 QUOTE = re.compile(r"\s*(?:[-*+] +|\d+[.)] +)?>")
@@ -32,7 +23,7 @@ BEFORE = re.compile(
 def same(one: str, other: str) -> bool:
     """Whether two statuses are one, as `approve` and `Approved` are."""
     one, other = one.casefold(), other.casefold()
-    return WORDS.get(one, one) == WORDS.get(other, other)
+    return SYNONYMS.get(one, one) == SYNONYMS.get(other, other)
 
 
 def read_status(text: str, named: Iterable[str] = (), patterns: Mapping[str, str] | None = None) -> str | None:

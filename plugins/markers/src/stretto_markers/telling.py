@@ -2,7 +2,7 @@
 
 import re
 
-from stretto import Scope, prompt
+from stretto import Scope
 from stretto_markers.keys import AgentKeys, StepKeys
 from stretto_markers.reading import same
 
@@ -31,10 +31,6 @@ def choices(scope: Scope) -> str:
     named = named_statuses(scope)
     statuses = named if any(same(status, "blocked") for status in named) else [*named, "blocked"]
     return "\n".join(f"- {_marker(scope, status)}: {MEANINGS.get(status.lower(), status)}" for status in statuses)
-
-
-def explanation(scope: Scope) -> str:
-    return prompt(__file__, "required" if named_statuses(scope) else "optional", choices=choices(scope))
 
 
 def _marker(scope: Scope, status: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from attrs import field, frozen
 
-from stretto_triggers.ranges import Range
+from stretto_triggers.ranges import is_range
 
 
 def _compiles(_: object, __: object, pattern: str | None) -> None:
@@ -22,7 +22,8 @@ def _named(_: object, __: object, inputs: tuple[str | dict[str, Any], ...]) -> N
 
 def _ranges(_: object, __: object, requires: dict[str, str]) -> None:
     for text in requires.values():
-        Range(text)
+        if not is_range(text):
+            raise ValueError(f"requires: '{text}' is not a range of versions, such as '>=5', '>=4.2,<5' or '^18'.")
 
 
 @frozen

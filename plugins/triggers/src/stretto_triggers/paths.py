@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import bracex
 
@@ -33,7 +32,7 @@ def fire(scope: Scope, cue: Cue, microagents: Sequence[Microagent]) -> Iterator[
             try:
                 if rule.matches(f"/{path}", content):
                     yield Activation.of(one, f"content of {path}" if rule.keys.contains else f"path {path}")
-            except (TimeoutError, ValueError, bracex.ExpansionLimitException) as error:
+            except Exception as error:  # Each of three libraries has errors of its own.
                 rule.failed = True
                 scope.notice(f"{one.source}: its pattern failed on {path}, and is given up: {error}.", "warning")
 
@@ -58,23 +57,18 @@ class Rule:
         matching = [glob for glob in self.globs if glob.matches(path)]
         if not matching or any(glob.negated for glob in matching):
             return False
-        return not self.keys.contains or self.contains.search(content(), timeout=SEARCH_SECONDS) is not None
+        if not self.keys.contains:
+            return True
+        # Unlike `re`, this can give up on a pattern that would never finish.
+        import regex
+
+        return regex.search(self.keys.contains, content(), regex.MULTILINE, timeout=SEARCH_SECONDS) is not None
 
     @cached_property
     def globs(self) -> "list[Glob]":
         written = (one.strip("\"' \t") for listed in self.keys.paths + self.keys.globs for one in GLOB.findall(listed))
         globs = [Glob(expanded) for one in written if one for expanded in bracex.iexpand(one, keep_escapes=True)]
         return globs if any(not glob.negated for glob in globs) else [*globs, Glob("/**")]
-
-    @cached_property
-    def contains(self) -> Any:
-        # Unlike `re`, this can give up on a pattern that would never finish.
-        import regex
-
-        try:
-            return regex.compile(self.keys.contains or "", regex.MULTILINE)
-        except regex.error as error:
-            raise ValueError(error) from None
 
 
 class Glob:

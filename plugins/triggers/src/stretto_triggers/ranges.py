@@ -1,39 +1,33 @@
 """Version ranges, in Python's and npm's notations alike. Only release numbers count, so 5.0rc1 is within `>=5`."""
 
 import re
-from collections.abc import Callable
-from operator import ge, gt, le, lt, ne
-from typing import Any
+from operator import eq, ge, gt, le, lt, ne
 
 Version = tuple[int, ...]
-CLAUSE = re.compile(r"(?:(===?|[!<>~]=|[<>=^~]) *+)?v?(\d{1,9}(?:\.\d{1,9}){0,5})((?:\.[*xX])*)")
-OPERATORS: dict[str, Callable[[Any, Any], bool]] = {">=": ge, ">": gt, "<=": le, "<": lt, "!=": ne}
+ANY = ("", "*")
+CLAUSE = re.compile(r"(?:(===?|[!<>~]=|[<>=^~]) *+)?v?(\d{1,9}(?:\.\d{1,9}){0,5})(?:\.[*xX])*")
+OPERATORS = {">=": ge, ">": gt, "<=": le, "<": lt, "!=": ne}
 
 
-def version(text: str) -> Version:
-    return tuple(map(int, text.split(".")))
+def _clauses(text: str) -> list[tuple[str, Version]]:
+    return [(sign, tuple(map(int, number.split(".")))) for sign, number in CLAUSE.findall(text)]
 
 
 def lowest(text: str) -> Version | None:
     """The oldest version that a manifest's range allows, or None if it names no version."""
-    clauses = CLAUSE.findall(text.partition("||")[0])
-    bounds = (version(number) for operator, number, _ in clauses if operator not in ("<", "<=", "!="))
-    return next(bounds, (0,) if clauses else None)
+    clauses = _clauses(text.partition("||")[0])
+    return next((version for sign, version in clauses if sign not in ("<", "<=", "!=")), (0,) if clauses else None)
 
 
-class Range:
-    def __init__(self, text: str) -> None:
-        self.open = text.strip() in ("", "*")
-        if not self.open and not all(
-            CLAUSE.search(one) and not CLAUSE.sub("", one).strip(", ") for one in text.split("||")
-        ):
-            raise ValueError(f"requires: '{text}' is not a range of versions, such as '>=5', '>=4.2,<5' or '^18'.")
-        self.choices = [CLAUSE.findall(choice) for choice in text.split("||")]
+def is_range(text: str) -> bool:
+    choices = text.split("||")
+    return text.strip() in ANY or all(CLAUSE.search(one) and not CLAUSE.sub("", one).strip(", ") for one in choices)
 
-    def allows(self, found: Version | None) -> bool:
-        if found is None:
-            return self.open
-        return any(all(_holds(found, sign, version(number)) for sign, number, _ in choice) for choice in self.choices)
+
+def allows(text: str, found: Version | None) -> bool:
+    if found is None:
+        return text.strip() in ANY
+    return any(all(_holds(found, *clause) for clause in _clauses(choice)) for choice in text.split("||"))
 
 
 def _holds(found: Version, sign: str, wanted: Version) -> bool:
@@ -42,4 +36,4 @@ def _holds(found: Version, sign: str, wanted: Version) -> bool:
     fixed = {"^": next((at for at, part in enumerate(wanted, 1) if part), len(wanted)), "~": 2, "~=": len(wanted) - 1}
     if sign in fixed:
         return found >= wanted and found[: fixed[sign]] == wanted[: fixed[sign]]
-    return OPERATORS[sign](found, wanted) if sign in OPERATORS else found == wanted
+    return bool(OPERATORS.get(sign, eq)(found, wanted))

@@ -9,7 +9,7 @@ from typing import Any
 
 from stretto import Microagent, Project, warn
 from stretto_triggers.keys import TriggerKeys
-from stretto_triggers.ranges import Range, Version, lowest
+from stretto_triggers.ranges import Version, allows, lowest
 
 Pairs = Iterable[tuple[str, str]]
 REQUIREMENT = r"""([A-Za-z0-9][\w.-]*+) *+(?:\[[\w ,.-]*\])?[ (]*+([<>=!~][^;#\n\\"']*)"""
@@ -18,7 +18,7 @@ _requirements = re.compile(rf"(?m)^[ \t]*{REQUIREMENT}?").findall
 
 def admits(found: dict[str, list[Version | None]], microagent: Microagent) -> bool:
     required = microagent.read(TriggerKeys).requires
-    return all(any(map(Range(text).allows, found.get(_canonical(name), ()))) for name, text in required.items())
+    return all(any(allows(text, one) for one in found.get(_canonical(name), ())) for name, text in required.items())
 
 
 def dependencies(project: Project) -> dict[str, list[Version | None]]:

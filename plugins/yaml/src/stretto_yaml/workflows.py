@@ -1,12 +1,14 @@
 """A workflow file, read into the core's types."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from attrs import evolve, field, frozen
+from attrs import evolve, field, fields_dict, frozen
 
 from stretto import Agent, Project, Step, Transition, UsageError, Workflow, added_keys, locate, new_converter, structure
 from stretto_markdown import tool_names
+
+D = TypeVar("D", Step, Workflow)
 
 
 def _key(default: Any, help: str) -> Any:
@@ -42,12 +44,17 @@ class WorkflowFile:
     max_iterations: int = _key(10, "Steps to run, in all.")
 
 
+def _as(kind: type[D], given: object, own: type, **changes: Any) -> D:
+    """The file's `own` keys fill the fields of the same names, and the plugins' go into `keys`."""
+    shared = {name: getattr(given, name) for name in fields_dict(own).keys() & fields_dict(kind).keys()}
+    return kind(**shared | changes, keys=added_keys(given, own))
+
+
 class WorkflowReader:
     """Plugins' keys are read by their types, so one that holds a `Step`, `Agent` or `Workflow` is resolved here too."""
 
     def __init__(self, project: Project, path: Path) -> None:
         self.project, self.path = project, path
-        self.step_file = project.plugins.with_keys(StepFile, Step)
         self.converter = new_converter()
         self.converter.register_structure_hook(Step, self.step)
         self.converter.register_structure_hook(Transition, self.transition)
@@ -59,18 +66,10 @@ class WorkflowReader:
         given = structure(data, kind, str(self.path), self.converter)
         if given.max_iterations < 1:
             raise UsageError(f"{locate(data, 'max_iterations')}: max_iterations must be 1 or more.")
-        return Workflow(
-            name=given.name or self.path.stem,
-            description=given.description,
-            source=str(self.path),
-            keys=added_keys(given, WorkflowFile),
-            steps=given.steps,
-            initial_step=given.initial_step,
-            max_iterations=given.max_iterations,
-        )
+        return _as(Workflow, given, WorkflowFile, name=given.name or self.path.stem, source=str(self.path))
 
     def step(self, data: Any, _: object) -> Step:
-        given, source = self.converter.structure(data, self.step_file), locate(data)
+        given = self.converter.structure(data, self.project.plugins.with_keys(StepFile, Step))
         if given.instruction and given.instruction_template:
             raise ValueError("give instruction or instruction_template, not both.")
         agent = given.agent
@@ -79,17 +78,8 @@ class WorkflowReader:
             agent = evolve(agent, tools=tools, model=given.model or agent.model)
         elif given.model or given.allowed_tools is not None:
             raise ValueError("model and allowed_tools belong on a step that has an agent.")
-        return Step(
-            name=given.name,
-            description=given.description,
-            source=source,
-            keys=added_keys(given, StepFile),
-            agent=agent,
-            instruction=given.instruction or given.instruction_template,
-            pass_previous_response=given.pass_previous_response,
-            fresh_conversation=given.fresh_conversation,
-            transitions=given.transitions,
-        )
+        instruction = given.instruction or given.instruction_template
+        return _as(Step, given, StepFile, source=locate(data), agent=agent, instruction=instruction)
 
     def transition(self, data: Any, _: object) -> Transition:
         given = self.converter.structure(data, TransitionFile)

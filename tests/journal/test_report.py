@@ -72,9 +72,9 @@ def test_the_drawing_shows_the_path_and_leads_to_each_transcript(scratch, page):
     scratch.model.respond = lambda one: Reply(next(verdicts) if "style" in one.conversation else "Seen.", usage=usage)
     assert scratch.run(flow=NESTED).outcome == "completed"
     show(page, scratch)
-    assert page.locator(".reached > .name").all_text_contents() == ["reviews ×2", "style ×2", "deep ×2", "look ×2"]
-    assert page.locator(".unreached > .name").all_text_contents() == ["never"]
-    assert {"any(rejected)", "always"} <= set(page.locator(".arrow.taken text").all_text_contents())
+    assert page.locator(".reached > a > .name").all_text_contents() == ["reviews ×2", "style ×2", "deep ×2", "look ×2"]
+    assert page.locator(".unreached > a > .name").all_text_contents() == ["never"]
+    assert {"any(rejected)", "always"} <= set(page.locator(".taken .label").all_text_contents())
     reply = page.locator(".said", has_text="Tidy.")
     assert not reply.is_visible()
     page.locator("a.step", has_text="style").click()
@@ -108,8 +108,14 @@ def test_nothing_in_a_drawing_overlaps_or_is_cut_off(scratch, page, seed):
     scratch.run(workflow=Workflow(name="random", steps=tuple(steps), initial_step=chance.choice(names)))
     show(page, scratch)
     edges = "all => all.map(one => one.getBoundingClientRect()).filter(one => one.width)"
-    (whole,), parts = (page.locator(one).evaluate_all(edges) for one in (".drawing", ".drawing rect, .arrow text"))
-    for one in [*parts, *page.locator(".arrow path").evaluate_all(edges)]:
+    (whole,), parts = (page.locator(one).evaluate_all(edges) for one in (".drawing", ".box, .label"))
+    for one in [*parts, *page.locator(".arrow").evaluate_all(edges)]:
         assert whole["left"] <= one["left"] and one["right"] <= whole["right"] and one["bottom"] <= whole["bottom"]
+    # An arrow that goes round starts at the side of one box and ends at the side of another.
+    boxes = page.locator(".box").evaluate_all(edges)
+    for side, tip in (("left", "right"), ("right", "left")):
+        for arrow in page.locator(f".arrow.{side}").evaluate_all(edges):
+            for y in (arrow["top"], arrow["bottom"]):
+                assert any(box["top"] < y < box["bottom"] and abs(box[side] - arrow[tip]) < 1 for box in boxes)
     for a, b in combinations(parts, 2):
         assert a["right"] <= b["left"] or b["right"] <= a["left"] or a["bottom"] <= b["top"] or b["bottom"] <= a["top"]

@@ -10,9 +10,6 @@ from io import FileIO
 from pathlib import Path
 from typing import IO, Any
 
-# Whoever asks whether a file is owned holds its lock for a moment, and an owner that has just finished does too.
-PATIENCE = 0.5
-
 
 def encode(value: object) -> bytes:
     # A lone surrogate comes out as \udXXX, which is how JSON spells it.
@@ -51,27 +48,23 @@ def _line_start(file: IO[bytes], position: int) -> int:
     return 0
 
 
-def is_owned(file: IO[bytes]) -> bool:
-    try:
+def is_owned(path: Path) -> bool:
+    with path.open("rb") as file, suppress(BlockingIOError):
         fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    fcntl.flock(file, fcntl.LOCK_UN)
-    return False
+        return False
+    return True
 
 
 def own(path: Path) -> FileIO | None:
     """The file, ready to append to, or None if another process or thread has it. Closing it, or dying, lets go."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     file = FileIO(path, "a+", opener=lambda name, flags: os.open(name, flags, 0o600))
-    deadline = time.monotonic() + PATIENCE
-    while time.monotonic() < deadline:
-        try:
+    # Whoever asks whether a file is owned holds its lock for a moment, and an owner that has just finished does too.
+    for _ in range(50):
+        with suppress(BlockingIOError):
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            time.sleep(0.01)
-        else:
             return file
+        time.sleep(0.01)
     file.close()
     return None
 

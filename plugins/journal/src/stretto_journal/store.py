@@ -12,8 +12,8 @@ from pathlib import Path
 
 from attrs import frozen
 
-from stretto import Failed, Project, Scope, State, UsageError, structure, unstructure, warn
-from stretto.events import Answered, Event, RunFinished, RunStarted, StepFinished, Streamed, dump_event, load_event
+from stretto import Failed, Project, Scope, State, UsageError, events, structure, unstructure, warn
+from stretto.events import Answered, Event, RunFinished, RunResumed, RunStarted, StepFinished, dump_event, load_event
 from stretto_journal import lines
 
 FORMAT = 1
@@ -63,8 +63,7 @@ class Journal:
 
     @property
     def running(self) -> bool:
-        with self.path.open("rb") as file:
-            return lines.is_owned(file)
+        return lines.is_owned(self.path)
 
     @cached_property
     def header(self) -> Header:
@@ -76,10 +75,9 @@ class Journal:
 
     def summary(self) -> Summary:
         """From the first and last lines alone."""
-        header = unstructure(self.header)
+        # Asked first: a run that ends in between would otherwise seem killed.
+        header, running = unstructure(self.header), self.running
         with self.path.open("rb") as file, self._reading("the last line"):
-            # Asked first: a run that ends in between would otherwise seem killed.
-            running = lines.is_owned(file)
             last, _ = lines.last_line(file)
             event = load_event(last) if last["event"] == "run_finished" and not running else None
         if isinstance(event, RunFinished):
@@ -123,7 +121,6 @@ class Recorder:
     def __init__(self, scope: Scope) -> None:
         self.scope, self.journal = scope, Journal.of(scope.project, scope.run.id)
         self.file: FileIO | None = None
-        self._begun = False
         self._failure = ""
 
     def record(self, event: Event) -> None:
@@ -141,13 +138,15 @@ class Recorder:
         data = lines.encode(dump_event(event))
         if self.file is None:
             self.file = self.scope.exits.enter_context(self.journal.own())
-        if not self._begun:
-            self._begun, new = True, isinstance(event, RunStarted)
-            if new == self.journal.exists:
-                problem = "is the id of an earlier run" if new else "has no journal here to go on with"
-                raise UsageError(f"{self.journal.id} {problem}.")
-            self.file.truncate(0 if new else lines.last_line(self.file)[1])
-            data = _header(self.scope.project, self.scope.state.start) + data if new else data
+        if isinstance(event, RunStarted):
+            if self.journal.exists:
+                raise UsageError(f"{self.journal.id} is the id of an earlier run.")
+            self.file.truncate(0)
+            data = _header(self.scope.project, event) + data
+        elif isinstance(event, RunResumed):
+            if not self.journal.exists:
+                raise UsageError(f"{self.journal.id} has no journal here to go on with.")
+            self.file.truncate(lines.last_line(self.file)[1])
         lines.append(self.file, data)
         if isinstance(event, DURABLE):
             os.fsync(self.file)
@@ -155,14 +154,13 @@ class Recorder:
 
 def _header(project: Project, start: RunStarted) -> bytes:
     title = start.task.strip().partition("\n")[0].strip()[:200]
-    return lines.encode(
-        unstructure(Header(FORMAT, start.run, str(project.root), start.workflow.name, title, start.time))
-    )
+    header = Header(FORMAT, start.run, str(project.root), start.workflow.name, title, start.time)
+    return lines.encode(unstructure(header))
 
 
 def restore(project: Project, history: Iterable[Event]) -> Journal:
     """Makes these events the journal of their run in this project, in place of any that it has on this machine."""
-    stored = [event for event in history if not isinstance(event, Streamed)]
+    stored = [event for event in history if not isinstance(event, events.Streamed)]
     start = State.replay(stored).start
     journal = Journal.of(project, start.run)
     data = b"".join([_header(project, start), *(lines.encode(dump_event(event)) for event in stored)])

@@ -41,10 +41,9 @@ def _reached(scope: Scope) -> Iterator[tuple[str, str]]:
         yield fact, f"--max-cost {math.ceil(2 * cost) or 1}"
 
     total = _tokens([state.usage])
-    if limits.max_tokens is None:
+    tokens, max_tokens = total, limits.max_tokens
+    if max_tokens is None:
         tokens, max_tokens = _tokens(part for part in parts if part.cost_usd is None), DEFAULT_TOKENS
-    else:
-        tokens, max_tokens = total, limits.max_tokens
     if tokens >= max_tokens:
         fact = f"The run has used {tokens:,} tokens, and its budget is {max_tokens:,}."
         yield fact, f"--max-tokens {2 * total or DEFAULT_TOKENS}"

@@ -1,6 +1,6 @@
 """Refuses the request, call or move that would take a run past a limit."""
 
-from stretto import Move, Request, Scope, ToolCall, events, hookimpl
+from stretto import Move, Request, Scope, ToolCall, hookimpl
 from stretto_limits.settings import LimitSettings
 
 
@@ -18,24 +18,16 @@ def stretto_prepare(scope: Scope) -> None:
 
 
 @hookimpl
-def stretto_event(scope: Scope, event: events.Event) -> None:
-    if not isinstance(event, events.Streamed):
-        from stretto_limits.repeats import Repeats
-
-        scope.resource(Repeats).observe(event)
-
-
-@hookimpl
 def stretto_authorise(scope: Scope, action: object) -> str | None:
-    from stretto_limits import budget, repeats
+    from stretto_limits import budget, repeats, stalemate
 
     match action:
+        case Request(conversation=None):
+            return budget.exhausted(scope)
         case Request():
-            return budget.exhausted(scope) or repeats.stuck(scope)
+            return budget.exhausted(scope) or scope.resource(repeats.Repeats).refuse_request()
         case ToolCall():
-            return repeats.refusal(scope, action)
+            return scope.resource(repeats.Repeats).refuse_call(action)
         case Move():
-            from stretto_limits.stalemate import check_progress
-
-            check_progress(scope, action)
+            stalemate.check_progress(scope, action)
     return None

@@ -1,13 +1,10 @@
-"""Notices an agent that repeats a failing call: it is told so, and then stopped.
-
-The counts are not stored, so a person who resumes the run gives the agent a fresh start.
-"""
+"""Notices an agent that repeats a failing call: it is told so, and then stopped."""
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 
-from stretto import Scope, ToolCall, ToolResult, events, prompt
+from stretto import Reply, Scope, ToolCall, ToolResult, prompt
 
 FAILURES = 3
 # This searches JSON, where a line break is the two characters \n.
@@ -15,11 +12,14 @@ WAITS = re.compile(r"(?:\b|\\n)(?:sleep|wait)\b", re.IGNORECASE)
 DURATION = re.compile(r"\d+\.\d+|\d+ ?ms\b")
 
 
-class Streak:
-    """One step's failed calls, since it last did something that could change their results."""
+class Repeats:
+    """A step's failed calls, since it last did or was told something that could change their results.
 
-    def __init__(self) -> None:
-        self.started: dict[str, ToolCall] = {}
+    It counts from where it finds the conversation, so a person who resumes the run gives the agent a fresh start.
+    """
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.read, self.calls = scope, len(scope.conversation.messages), dict[str, ToolCall]()
         self.errors: dict[str, int] = {}
         """How each call failed last, as a hash. These outlast progress, so that a familiar failure is not news."""
         self.failures: Counter[str] = Counter()
@@ -27,16 +27,35 @@ class Streak:
         """The reply whose call was first refused. Only a later one can have read the warning."""
         self.stuck: str | None = None
 
-    def refusal(self, call: ToolCall, reply: int) -> str | None:
+    def refuse_call(self, call: ToolCall) -> str | None:
+        self._catch_up()
         if self.failures[key := _key(call)] < FAILURES:
             return None
-        if self.warned.setdefault(key, reply) < reply:
+        if self.warned.setdefault(key, self.scope.conversation.replies) < self.scope.conversation.replies:
             self.stuck = key
         return prompt(__file__, "repeated", count=self.failures[key])
 
-    def note(self, call: ToolCall, result: ToolResult, access: str) -> None:
-        if (key := _key(call)) in self.warned:
-            return
+    def refuse_request(self) -> str | None:
+        self._catch_up()
+        return self.stuck and (
+            f"Step '{self.scope.step.name}' keeps repeating a call that fails, even when told so: {self.stuck[:300]}\n"
+            f"Remove the cause in {self.scope.workspace}, or choose another model with -m. "
+            f"To go on: stretto resume {self.scope.run.id}"
+        )
+
+    def _catch_up(self) -> None:
+        messages = self.scope.conversation.messages
+        for message in messages[self.read :]:
+            if isinstance(message, Reply):
+                self.calls = {call.id: call for call in message.calls}
+            elif not isinstance(message, ToolResult):
+                self.failures, self.warned, self.stuck = Counter(), {}, None
+            elif (call := self.calls.get(message.call_id)) and _key(call) not in self.warned:
+                self._note(call, message)
+        self.read = len(messages)
+
+    def _note(self, call: ToolCall, result: ToolResult) -> None:
+        key, access = _key(call), tool.access if (tool := self.scope.plugins.tools.get(call.name)) else "edit"
         error = hash(DURATION.sub("", result.text)) if result.is_error else None
         familiar = error is not None and self.errors.get(key) == error
         waited = access == "execute" and WAITS.search(key)
@@ -48,40 +67,6 @@ class Streak:
         # Arguments that cannot be read never come to be refused, and each such result is a warning already.
         if isinstance(call.arguments, str) and self.failures[key] > FAILURES:
             self.stuck = key
-
-
-class Repeats:
-    """A run's streaks, by the path of their step."""
-
-    def __init__(self, scope: Scope) -> None:
-        self.tools = scope.plugins.tools
-        self.streaks: defaultdict[str, Streak] = defaultdict(Streak)
-
-    def observe(self, event: events.Event) -> None:
-        match event:
-            case events.ToolStarted(call=call):
-                self.streaks[event.path].started[call.id] = call
-            case events.ToolFinished(result=result):
-                streak = self.streaks[event.path]
-                if started := streak.started.pop(result.call_id, None):
-                    tool = self.tools.get(started.name)
-                    streak.note(started, result, tool.access if tool else "edit")
-            case events.Prompted(author="person") | events.StepFinished():
-                self.streaks.pop(event.path, None)
-
-
-def refusal(scope: Scope, call: ToolCall) -> str | None:
-    return scope.root.resource(Repeats).streaks[scope.path].refusal(call, scope.conversation.replies)
-
-
-def stuck(scope: Scope) -> str | None:
-    if (call := scope.root.resource(Repeats).streaks[scope.path].stuck) is None:
-        return None
-    return (
-        f"Step '{scope.step.name}' keeps repeating a call that fails, even when told so: {call[:300]}\n"
-        f"Remove the cause in {scope.workspace}, or choose another model with -m. "
-        f"To go on: stretto resume {scope.run.id}"
-    )
 
 
 def _key(call: ToolCall) -> str:

@@ -23,14 +23,16 @@ def check_progress(scope: Scope, move: Move) -> None:
     # A person's answer is progress too.
     lap = {"position": [move.target, files, len(state.answers)], "requests": state.usage.requests}
     scope.record(KEY, lap)
-    same = [(path, past) for path, past in _earlier_laps(scope) if past["position"] == lap["position"]]
+    step, _, visit = scope.path.rpartition("#")
+    earlier = {f"{step}#{n}": state.values.get((f"{step}#{n}", KEY), {}) for n in range(1, int(visit))}
+    same = [path for path, past in earlier.items() if past.get("position") == lap["position"]]
     # A loop that calls no model is polling for something: it costs nothing, and max_iterations ends it.
-    if len(same) < LAPS or same[-1][1]["requests"] == lap["requests"]:
+    if len(same) < LAPS or earlier[same[-1]]["requests"] == lap["requests"]:
         return
     problem = f"The loop from '{scope.step.name}' back to '{move.target}' has come round {len(same)} times"
     question = paragraphs(
         f"{problem} with no change to the files. The open findings:",
-        clip(paragraphs(*_findings(scope, same[-1][0])) or move.result.text),
+        clip(paragraphs(*_findings(scope, same[-1])) or move.result.text),
         "How should it go on?",
     )
     try:
@@ -38,13 +40,6 @@ def check_progress(scope: Scope, move: Move) -> None:
     except Paused:
         advice = f'Say so with stretto resume {scope.run.id} --answer "...", or resume without one for another round.'
         raise Paused(f"{question} {advice}") from None
-
-
-def _earlier_laps(scope: Scope) -> Iterator[tuple[str, dict[str, object]]]:
-    step, _, visit = scope.path.rpartition("#")
-    for path in (f"{step}#{number}" for number in range(1, int(visit))):
-        if lap := scope.state.values.get((path, KEY)):
-            yield path, lap
 
 
 def _findings(scope: Scope, since: str) -> Iterator[str]:

@@ -127,9 +127,9 @@ def test_the_tool_contract_catches_a_careless_tool(scratch):
         return scratch.use(*calls)
 
     with pytest.raises(AssertionError, match="docstring"):
-        contract.test_providers_accept_its_definition(offered)
+        contract.test_providers_accept_its_definition(offered.spec)
     with pytest.raises(AssertionError, match="edit"):
-        contract.test_it_changes_files_only_if_it_says_that_it_edits(scratch, use, example, offered)
+        contract.test_it_changes_files_only_if_it_says_that_it_edits(scratch, use, example, "stamp")
     with pytest.raises(AssertionError, match="IndexError"):
         contract.test_empty_and_unusual_values_do_not_crash_it(use, example)
 

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 import stretto
-from stretto import Reply, Request, Scope, Step, Tool, ToolCall, ToolResult, Toolset, Workflow, events, hookimpl
+from stretto import Reply, Request, Scope, Step, Tool, ToolCall, ToolResult, ToolSpec, Workflow, events, hookimpl
 from stretto_script.testing import Scratch, call
 
 AWKWARD = 'naïve 日本語 🎼 "quoted" back\\slash {braces}\nnext line'
@@ -117,23 +117,11 @@ class ToolContract:
         return lambda calls: scratch.use(*before, *calls, tools=tools)[len(before) :]
 
     @pytest.fixture
-    def offered(self, scratch: Scratch, example: ToolCall, listed: str) -> Tool:
-        found: dict[str, Tool] = {}
-
-        class Curious:
-            @hookimpl
-            def stretto_instructions(self, scope: Scope) -> None:
-                one = scope.plugins.tool(listed)
-                tools = one.open(scope, listed.partition(":")[2]) if isinstance(one, Toolset) else [one]
-                found.update({tool.name: tool for tool in tools if tool})
-
-        scratch.plugins.append(Curious())
+    def spec(self, scratch: Scratch, example: ToolCall, listed: str) -> ToolSpec:
         scratch.use(tools=[listed])
-        scratch.plugins.pop()
-        return found[example.name]
+        return {one.name: one for one in scratch.model.requests[-1].tools}[example.name]
 
-    def test_providers_accept_its_definition(self, offered: Tool) -> None:
-        spec = offered.spec
+    def test_providers_accept_its_definition(self, spec: ToolSpec) -> None:
         assert re.fullmatch(r"[A-Za-z0-9_-]{1,64}", spec.name), "a name is up to 64 letters, digits, _ and -"
         assert spec.description.strip(), "the model needs a description: write a docstring"
         assert json.loads(json.dumps(spec.schema))["type"] == "object"
@@ -145,18 +133,17 @@ class ToolContract:
         assert len(result.text) <= stretto.RESULT_LIMIT
 
     def test_it_changes_files_only_if_it_says_that_it_edits(
-        self, scratch: Scratch, use: Use, example: ToolCall, offered: Tool
+        self, scratch: Scratch, use: Use, example: ToolCall, listed: str
     ) -> None:
         files = _files(scratch)
         (result,) = use([example])
         changed = {path for path, _ in files.items() ^ _files(scratch).items()}
-        assert offered.access != "read" or not changed, 'a tool that changes files needs access="edit"'
+        reads = "read" in scratch.project().plugins.access((listed,))
+        assert not (reads and changed), 'a tool that changes files needs access="edit"'
         assert not [path for path in result.paths if path.startswith(("/", "../"))], "paths start at the workspace"
 
-    def test_bad_arguments_get_an_error_that_the_model_can_use(
-        self, use: Use, example: ToolCall, offered: Tool
-    ) -> None:
-        schema, given = offered.spec.schema, example.arguments
+    def test_bad_arguments_get_an_error_that_helps(self, use: Use, example: ToolCall, spec: ToolSpec) -> None:
+        schema, given = spec.schema, example.arguments
         missing = [{key: value for key, value in given.items() if key != name} for name in schema.get("required", ())]
         types = {name: one.get("type") for name, one in schema.get("properties", {}).items()}
         mistyped = [{**given, name: {"a": []}} for name, kind in types.items() if kind in ("string", "integer")]

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import textwrap
-import threading
 from collections.abc import Callable, Iterable
 from itertools import count
 from pathlib import Path
@@ -14,7 +13,7 @@ import pytest
 from attrs import evolve
 
 import stretto
-from stretto import Backend, Message, Model, Plugins, Reply, Request, Run, ToolCall, ToolResult, Usage, events, hookimpl
+from stretto import Backend, Model, Plugins, Reply, Request, Run, ToolCall, ToolResult, Usage, events, hookimpl
 
 Answer = str | ToolCall | Reply | Exception
 _ids = count(1)
@@ -38,7 +37,6 @@ class ScriptedModel:
         self.respond: Callable[[Request], Answer] = self._next
         self.priced = True
         self.context_window: int | None = None
-        self._lock = threading.Lock()
 
     def script(self, *answers: Answer) -> None:
         """Text is a final message, a `call(...)` is a tool call, and an exception is raised."""
@@ -49,11 +47,9 @@ class ScriptedModel:
         return [Backend("test", lambda scope, name: Model(self._complete, self.priced, self.context_window))]
 
     def _next(self, request: Request) -> Answer:
-        with self._lock:
-            last: Message = request.messages[-1]
-            return (
-                self.answers.pop(0) if self.answers else stretto.ProviderError(f"No reply is scripted for: {last.text}")
-            )
+        if not self.answers:
+            raise stretto.ProviderError(f"No reply is scripted for: {request.messages[-1].text}")
+        return self.answers.pop(0)
 
     def _complete(self, request: Request, progress: Callable[[str], None]) -> Reply:
         self.requests.append(request)
@@ -116,9 +112,8 @@ class Scratch:
         """What the model gets when an agent with these tools (by default, those called) makes the calls."""
         agent = stretto.Agent(name="user", tools=tuple(dict.fromkeys(tools or (one.name for one in calls))))
         self.model.script(*calls, "Done.")
-        finished = self.run(
-            workflow=stretto.Workflow(name="use", steps=(stretto.Step(name="use", agent=agent),)), **options
-        )
+        workflow = stretto.Workflow(name="use", steps=(stretto.Step(name="use", agent=agent),))
+        finished = self.run(workflow=workflow, **options)
         assert finished.outcome == "completed", finished.reason
         return [message for message in self.model.requests[-1].messages if isinstance(message, ToolResult)]
 

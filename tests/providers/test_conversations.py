@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+from types import SimpleNamespace
 
 import pytest
 from loopback import Answer, call, chunk
@@ -133,7 +134,9 @@ def test_encoding_once_gives_the_same_body_as_encoding_afresh():
             log.extend(messages)
             return [{"texts": [one.text for one in messages]}]
 
-        return Transcripts(lambda request: {"system": "]}", "messages": []}, items, lambda turn: items(*turn))
+        head = {"system": "]}", "messages": []}
+        protocol = SimpleNamespace(head=lambda *_: dict(head), reply=items, turn=lambda turn: items(*turn))
+        return Transcripts(protocol, "model", {})
 
     chance, kept, conversations, added = random.Random(1), transcripts(seen), {}, 0
     for number in range(300):

@@ -8,7 +8,7 @@ from functools import partial
 import anthropic
 import httpx2
 
-from stretto import ProviderError, Reply, Request, Scope, Unavailable, UsageError
+from stretto import Model, ProviderError, Reply, Request, Scope, Unavailable, UsageError
 from stretto_anthropic import requests
 from stretto_anthropic.replies import read_reply
 from stretto_providers import (
@@ -25,35 +25,27 @@ from stretto_providers import (
 KEY = "ANTHROPIC_API_KEY"
 
 
-class Claude:
-    def __init__(self, scope: Scope, name: str) -> None:
-        own = ModelSettings.of(scope, f"anthropic:{name}")
-        self._client = scope.resource(_client)
-        self._transcripts = Transcripts(partial(requests.head, name, own.parameters), requests.reply, requests.turn)
-        self.prices = Prices(own, name, "anthropic")
+def connect(scope: Scope, name: str) -> Model:
+    own, client = ModelSettings.of(scope, f"anthropic:{name}"), scope.resource(_client)
+    transcripts, prices = Transcripts(requests, name, own.parameters), Prices(own, name, "anthropic")
+    # `messages.stream` would encode the whole conversation again, and build a model class for every event.
+    post = partial(client.post, "/v1/messages", cast_to=object, stream=True, stream_cls=anthropic.Stream[object])
 
-    def complete(self, request: Request, progress: Callable[[str], None]) -> Reply:
-        # `messages.stream` would encode the whole conversation again, and build a model class for every event.
-        body = self._transcripts.body(request)
-        sized: anthropic.RequestOptions = {"headers": {"content-length": str(sum(map(len, body)))}}
+    def complete(request: Request, progress: Callable[[str], None]) -> Reply:
+        body = transcripts.body(request)
         try:
-            with self._client.post(
-                "/v1/messages",
-                cast_to=object,
-                content=body,
-                options=sized,
-                stream=True,
-                stream_cls=anthropic.Stream[object],
-            ) as events:
+            with post(content=body, options={"headers": {"content-length": str(sum(map(len, body)))}}) as events:
                 check_stream(events.response, KEY)
-                return read_reply(events, progress, self.prices)
+                return read_reply(events, progress, prices)
         except anthropic.APIStatusError as error:
-            raise self._transcripts.recover(request, classify(error.response, error.body, KEY)) from None
+            raise transcripts.recover(request, classify(error.response, error.body, KEY)) from None
         except (anthropic.APIConnectionError, httpx2.RequestError, json.JSONDecodeError) as error:
-            host = self._client.base_url.netloc.decode()
+            host = client.base_url.netloc.decode()
             raise Unavailable(f"the connection to {host} failed: {error.__cause__ or error}") from None
         except anthropic.AnthropicError as error:
             raise ProviderError(str(error)) from None
+
+    return Model(complete, prices.known, prices.context_window)
 
 
 def _client(scope: Scope) -> anthropic.Anthropic:

@@ -24,19 +24,13 @@ def _default() -> str | None:
 
 
 def _connect(scope: Scope, name: str) -> Model:
-    if "anthropic" not in sys.modules and gc.isenabled():
-        _load_sdk()
-    from stretto_anthropic.claude import Claude
-
-    claude = Claude(scope, ALIASES.get(name, name))
-    return Model(claude.complete, claude.prices.known, claude.prices.context_window)
-
-
-def _load_sdk() -> None:
-    """Its 4,000 modules stay for good, yet each search of them for garbage takes a fifth of a second."""
-    gc.disable()
+    # The SDK's 4,000 modules stay for good, yet each search of them for garbage takes a fifth of a second.
+    if pause := "anthropic" not in sys.modules and gc.isenabled():
+        gc.disable()
     try:
-        import anthropic  # noqa: F401
+        from stretto_anthropic.claude import connect
     finally:
-        gc.freeze()
-        gc.enable()
+        if pause:
+            gc.freeze()
+            gc.enable()
+    return connect(scope, ALIASES.get(name, name))

@@ -2,22 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, Literal
+from typing import Any
 
 from stretto import ProviderError, Reply, ToolCall, Unavailable, Usage
 from stretto_providers import Json, Prices, read_arguments
 
 # A reply that filled the context is `cut`, not an error, so that its cost counts. The next request is compacted.
-STOPS: dict[str, Literal["end", "cut", "refused"]] = {
-    "end_turn": "end",
-    "tool_use": "end",
-    "stop_sequence": "end",
-    "max_tokens": "cut",
-    "pause_turn": "cut",
-    "model_context_window_exceeded": "cut",
-    "schema_enforcement_failed": "cut",
-    "refusal": "refused",
-}
+CUT = ("max_tokens", "pause_turn", "model_context_window_exceeded")
+FINISHED = ("end_turn", "tool_use", "stop_sequence")
 
 
 def read_reply(events: Iterable[Any], progress: Callable[[str], None], prices: Prices) -> Reply:
@@ -25,18 +17,18 @@ def read_reply(events: Iterable[Any], progress: Callable[[str], None], prices: P
     reason, usage = ending.get("stop_reason"), _usage(tokens, prices)
     if reason is None:
         raise Unavailable("the reply ended early")
-    if reason not in STOPS:
+    if reason == "refusal":
+        return Reply((ending.get("stop_details") or {}).get("explanation") or "", stop="refused", usage=usage)
+    if reason == "schema_enforcement_failed":
+        return Reply(stop="cut", usage=usage)
+    if reason not in CUT + FINISHED:
         raise ProviderError(f"Claude stopped for a reason that Stretto does not know: {reason}.")
-    stop = STOPS[reason]
-    if stop == "refused":
-        return Reply((ending.get("stop_details") or {}).get("explanation") or "", stop=stop, usage=usage)
-    blocks = [] if reason == "schema_enforcement_failed" else [one for one in blocks if _usable(one, stop == "end")]
+    blocks = [block for block in blocks if _usable(block, reason in FINISHED)]
     text = "\n\n".join(block["text"] for block in blocks if block["type"] == "text")
     calls = tuple(ToolCall(one["id"], one["name"], one.get("input", {})) for one in blocks if one["type"] == "tool_use")
-    if all(block["type"] in ("text", "tool_use") for block in blocks):
-        return Reply(text, calls, stop, usage)
+    plain = all(block["type"] in ("text", "tool_use") for block in blocks)
     kept = [block if isinstance(block.get("input", {}), dict) else block | {"input": {}} for block in blocks]
-    return Reply(text, calls, stop, usage, provider_data=kept)
+    return Reply(text, calls, "cut" if reason in CUT else "end", usage, provider_data=None if plain else kept)
 
 
 def _gather(events: Iterable[Any], progress: Callable[[str], None]) -> tuple[list[Json], Json, Json]:

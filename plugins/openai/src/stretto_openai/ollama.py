@@ -8,7 +8,7 @@ import httpx2
 from attrs import evolve
 
 from stretto import Message, Model, ProviderError, Reply, Request, Scope, ToolResult, Unavailable
-from stretto_openai.server import Server
+from stretto_openai.server import completer
 from stretto_providers import ModelSettings, Prices, check_url
 
 PORT = 11434
@@ -20,9 +20,25 @@ SLACK = 256
 def connect(scope: Scope, name: str) -> Model:
     own = ModelSettings.of(scope, f"ollama:{name}")
     own = evolve(own, input_price=own.input_price or 0.0, output_price=own.output_price or 0.0)
-    url = address(os.environ.get("OLLAMA_HOST", ""))
-    ollama = Ollama(Server(scope, name, own, Prices(own, name, None), url, {}))
-    return Model(ollama.complete, priced=True, context_window=own.context_window)
+    send = completer(scope, name, own, Prices(own, name, None), address(os.environ.get("OLLAMA_HOST", "")), {})
+    reached = False
+
+    def complete(request: Request, progress: Callable[[str], None]) -> Reply:
+        nonlocal reached
+        try:
+            reply, reached = send(request, progress), True
+        except Unavailable as error:
+            if isinstance(error.__cause__, httpx2.ConnectError) and not reached:
+                raise ProviderError(f"{error}. Start Ollama with `ollama serve`, or set OLLAMA_HOST.") from None
+            raise
+        if (read := reply.usage.input_tokens) < (least := _least_tokens(request)):
+            raise ProviderError(
+                f"Ollama cut the prompt: it read {read:,} tokens of at least {least:,}. Start it with a larger "
+                f"OLLAMA_CONTEXT_LENGTH, and give that number as the context_window of {request.model}."
+            )
+        return reply
+
+    return Model(complete, priced=True, context_window=own.context_window)
 
 
 def address(host: str) -> httpx2.URL:
@@ -33,26 +49,6 @@ def address(host: str) -> httpx2.URL:
     if bare and not re.search(r":\d+(/|$)", host):
         url = url.copy_with(port=PORT)
     return url.copy_with(path=f"{url.path.rstrip('/').removesuffix('/v1')}/v1")
-
-
-class Ollama:
-    def __init__(self, server: Server) -> None:
-        self._server, self._reached = server, False
-
-    def complete(self, request: Request, progress: Callable[[str], None]) -> Reply:
-        try:
-            reply = self._server.complete(request, progress)
-        except Unavailable as error:
-            if isinstance(error.__cause__, httpx2.ConnectError) and not self._reached:
-                raise ProviderError(f"{error}. Start Ollama with `ollama serve`, or set OLLAMA_HOST.") from None
-            raise
-        self._reached = True
-        if (read := reply.usage.input_tokens) < (least := _least_tokens(request)):
-            raise ProviderError(
-                f"Ollama cut the prompt: it read {read:,} tokens of at least {least:,}. Start it with a larger "
-                f"OLLAMA_CONTEXT_LENGTH, and give that number as the context_window of {request.model}."
-            )
-        return reply
 
 
 def _least_tokens(request: Request) -> int:

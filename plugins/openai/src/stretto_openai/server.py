@@ -3,8 +3,6 @@
 import json
 import os
 from collections.abc import Callable, Iterator
-from functools import partial
-from types import ModuleType
 
 import httpx2
 from attrs import evolve
@@ -42,45 +40,43 @@ def connect(scope: Scope, name: str) -> Model:
         "openai-project": read_key("OPENAI_PROJECT_ID"),
     }
     prices = Prices(own, name, "openai", str(url))
-    server = Server(scope, name, own, prices, url, {name: value for name, value in headers.items() if value})
-    return Model(server.complete, prices.known, prices.context_window)
+    complete = completer(scope, name, own, prices, url, {name: value for name, value in headers.items() if value})
+    return Model(complete, prices.known, prices.context_window)
 
 
-class Server:
-    def __init__(
-        self, scope: Scope, name: str, own: ModelSettings, prices: Prices, url: httpx2.URL, headers: dict[str, str]
-    ) -> None:
-        self._name, self._own, self._prices, self._url = name, own, prices, url
-        self._client = open_client(scope, url)
-        self._client.headers.update({"content-type": "application/json", **headers})
-        # OpenAI's own reasoning models take tools only through the Responses API.
-        self._speak(responses if own.api == "responses" or (url.host == OPENAI.host and not own.api) else chat)
+def completer(
+    scope: Scope, name: str, own: ModelSettings, prices: Prices, base: httpx2.URL, headers: dict[str, str]
+) -> Callable[[Request, Callable[[str], None]], Reply]:
+    client = open_client(scope, base)
+    client.headers.update({"content-type": "application/json", **headers})
+    # OpenAI's own reasoning models take tools only through the Responses API.
+    api = own.api or ("responses" if base.host == OPENAI.host else "chat")
+    current = Transcripts(responses if api == "responses" else chat, name, own.parameters)
 
-    def _speak(self, protocol: ModuleType) -> None:
-        head = partial(protocol.head, self._name, self._own.parameters)
-        self._dialect = protocol, Transcripts(head, protocol.reply, protocol.turn)
-
-    def complete(self, request: Request, progress: Callable[[str], None]) -> Reply:
-        protocol, transcripts = self._dialect
-        body, url = transcripts.body(request), self._url.copy_with(path=self._url.path.rstrip("/") + protocol.PATH)
-        size = sum(map(len, body))
+    def complete(request: Request, progress: Callable[[str], None]) -> Reply:
+        nonlocal current
+        transcripts = current
+        body, protocol = transcripts.body(request), transcripts.protocol
+        url, size = base.copy_with(path=base.path.rstrip("/") + protocol.PATH), sum(map(len, body))
         try:
-            with self._client.stream("POST", url, content=body, headers={"content-length": str(size)}) as response:
-                reply: Reply = protocol.read_reply(_events(response), progress, self._prices)
+            with client.stream("POST", url, content=body, headers={"content-length": str(size)}) as response:
+                reply: Reply = protocol.read_reply(_events(response), progress, prices)
         except (httpx2.RequestError, json.JSONDecodeError) as error:
             raise Unavailable(f"the connection to {url.netloc.decode()} failed: {error}") from error
         except ProviderError as error:
             # That is how those models answer from behind a proxy.
-            if protocol is chat and not self._own.api and "use /v1/responses" in str(error):
-                self._speak(responses)
+            if protocol is chat and not own.api and "use /v1/responses" in str(error):
+                current = Transcripts(responses, name, own.parameters)
                 raise Unavailable("this model takes tools through the Responses API") from None
             raise transcripts.recover(request, error) from None
         if not reply.usage.input_tokens:
             # A server that counts nothing must not escape the budget.
             written = len(reply.text) + sum(len(str(call.arguments)) for call in reply.calls)
-            reply = evolve(reply, usage=self._prices.usage(size // 3, written // 3))
+            reply = evolve(reply, usage=prices.usage(size // 3, written // 3))
         reply = without_markup(reply)
-        return (self._own.calls_in_text and calls_in_text(reply, request.tools)) or reply
+        return (own.calls_in_text and calls_in_text(reply, request.tools)) or reply
+
+    return complete
 
 
 def _events(response: httpx2.Response) -> Iterator[Json]:

@@ -2,24 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
+from types import ModuleType
 from typing import Any
 
 from attrs import evolve
 
-from stretto import (
-    AccountError,
-    Message,
-    Overflow,
-    Prompt,
-    ProviderError,
-    Reply,
-    Request,
-    ToolResult,
-    Unavailable,
-    paragraphs,
-    prompt,
-)
+from stretto import AccountError, Message, Overflow, ProviderError, Reply, Request, ToolResult, Unavailable, prompt
 
 Json = dict[str, Any]
 BLOCK = 64 * 1024
@@ -27,19 +17,14 @@ ABOUT_IMAGES = re.compile("image|multi-?modal|vision", re.IGNORECASE)
 
 
 class Transcripts:
-    """Speaks a protocol through three functions.
+    """Speaks a protocol through three functions of its module.
 
     `head` gives the body without the conversation, which goes on the end of the list that is its last value.
     `reply` gives the items of that list for a reply, and `turn` those for all that comes between two replies.
     """
 
-    def __init__(
-        self,
-        head: Callable[[Request], Json],
-        reply: Callable[[Reply], list[Json]],
-        turn: Callable[[Sequence[Prompt | ToolResult]], list[Json]],
-    ) -> None:
-        self._head, self._reply, self._turn = head, reply, turn
+    def __init__(self, protocol: ModuleType, model: str, parameters: Mapping[str, Any]) -> None:
+        self.protocol, self._model, self._parameters = protocol, model, parameters
         self._known: dict[str | None, tuple[Sequence[Message], list[bytes]]] = {}
         self._unseen: set[ToolResult] = set()
 
@@ -50,7 +35,7 @@ class Transcripts:
             added = b"".join(b"," + _encode(item) for item in self._messages(request, len(known)))
             blocks = [*blocks[:-1], blocks[-1] + added] if len(blocks[-1]) < BLOCK else [*blocks, added]
         else:
-            head = self._head(request)
+            head = self.protocol.head(self._model, self._parameters, request)
             key, first = head.popitem()
             blocks = [_encode({**head, key: [*first, *self._messages(request, 0)]}).removesuffix(b"]}")]
         if request.conversation is not None:
@@ -59,38 +44,31 @@ class Transcripts:
 
     def recover(self, request: Request, error: ProviderError) -> ProviderError:
         """An image that the model does not take would fail every request after it, so the next try leaves it out."""
-        if isinstance(error, AccountError | Overflow) or not ABOUT_IMAGES.search(str(error)):
-            return error
-        messages = request.messages
-        shown = {
-            index: one
-            for index, one in enumerate(messages)
-            if isinstance(one, ToolResult) and one.images and one not in self._unseen
-        }
-        if not shown:
+        shown = {one for one in request.messages if isinstance(one, ToolResult) and one.images} - self._unseen
+        if not shown or isinstance(error, AccountError | Overflow) or not ABOUT_IMAGES.search(str(error)):
             return error
         # The newest go first: the provider took the others, and signed reasoning depends on them.
-        spoke = max(index for index, one in enumerate(messages) if isinstance(one, Reply))
-        self._unseen.update([one for index, one in shown.items() if index > spoke] or shown.values())
+        newest = takewhile(lambda one: not isinstance(one, Reply), reversed(request.messages))
+        self._unseen |= shown.intersection(newest) or shown
         self._known.pop(request.conversation, None)
         return Unavailable(f"{error} (leaving the image out)")
 
     def _messages(self, request: Request, start: int) -> Iterator[Json]:
-        turn: list[Prompt | ToolResult] = []
+        turn: list[Message] = []
         ids: dict[str, str] = {}
         for position, message in enumerate(request.messages[start:], start):
             if isinstance(message, Reply):
-                yield from self._turn(turn) if turn else ()
+                yield from self.protocol.turn(turn) if turn else ()
                 sent = _sendable(message if message.model == request.model else _translated(message, position))
                 turn, ids = [], {old.id: new.id for old, new in zip(message.calls, sent.calls, strict=True)}
-                yield from self._reply(sent)
+                yield from self.protocol.reply(sent)
                 continue
             if isinstance(message, ToolResult):
                 if message.images and message in self._unseen:
-                    message = evolve(message, images=(), text=paragraphs(message.text, prompt(__file__, "no_image")))
+                    message = evolve(message, images=(), text=prompt(__file__, "no_image", text=message.text))
                 message = evolve(message, call_id=ids.get(message.call_id, message.call_id))
             turn.append(message)
-        yield from self._turn(turn) if turn else ()
+        yield from self.protocol.turn(turn) if turn else ()
 
 
 def read_arguments(text: str) -> Any:

@@ -178,7 +178,7 @@ def test_a_project_can_add_checks_but_not_remove_the_users(scratch):
     [
         ("[' ']", "no command"),
         ("[{run: x, allow_existing_failure: true}]", "Did you mean"),
-        ("[{run: x, timeout_seconds: 0}]", "more than 0"),
+        ("[{run: x, timeout_seconds: 0}]", "timeout_seconds.* must be > 0"),
     ],
 )
 def test_a_badly_written_check_is_refused_before_the_run(scratch, written, message):

@@ -3,7 +3,6 @@
 import re
 import threading
 import time
-from collections.abc import Iterator
 from typing import Any
 
 from attrs import evolve
@@ -20,16 +19,6 @@ FOR_MODEL, FOR_PERSON = 12_000, 2_000
 YES = re.compile(r"\W*(i )?(accept(ed)?|approved?|yes|y|ok(ay)?)\b(?!.*\b(but|except|not|restore|back)\b)", re.I | re.S)
 
 
-def _routes(scope: Scope) -> dict[tuple[str, int], bool]:
-    """A step's `passes` verdicts. Its route is looked up several times for each reply."""
-    return {}
-
-
-def _conditions(step: Step) -> Iterator[str]:
-    matches = (re.fullmatch(PASSES, one.condition.strip(), re.I | re.S) for one in step.transitions)
-    return (match[2] for match in matches if match)
-
-
 class Gates:
     """One run's checks. What must outlast the process is recorded on the root scope, by command."""
 
@@ -37,7 +26,12 @@ class Gates:
         self.root, self.required = root, merged(root.settings.read(CheckSettings).checks)
         steps = [part for part in root.project.walk(root.workflow) if isinstance(part, Step)]
         self.checks = [*self.required, *(check for step in steps for check in merged(step.read(CheckKeys).checks))]
-        self.everything = [*self.checks, *merged(command for step in steps for command in _conditions(step))]
+        routes = [
+            re.fullmatch(PASSES, one.condition.strip(), re.I | re.S) for step in steps for one in step.transitions
+        ]
+        self.everything = [*self.checks, *merged(route[2] for route in routes if route)]
+        # A step's route is looked up several times for each reply.
+        self._verdicts: dict[tuple[str, int, str], bool] = {}
         # Parallel steps share the files, and perhaps a port or a database.
         self._one_at_a_time = threading.Lock()
 
@@ -67,14 +61,17 @@ class Gates:
     def _files(self) -> str:
         return fingerprint(self.root.workspace, self._since)
 
-    def _run(self, scope: Scope, check: Check) -> Result:
-        with self._one_at_a_time:
-            scope.notice(f"Checking: {scope.filter(check.run)}")
-            before = self._recall("before", check)
-            result = judge(scope, check, before and structure(before, Observed), set(self.root.recall("accepted", ())))
-            self._settle(check, result)
-            scope.notice(f"The check {result.line}.")
-            return result
+    def _failing(self, scope: Scope, checks: list[Check]) -> dict[Check, Result]:
+        """Runs them all, and gives the results of those that do not pass."""
+        results = {}
+        for check in checks:
+            with self._one_at_a_time:
+                scope.notice(f"Checking: {scope.filter(check.run)}")
+                before = structure(self._recall("before", check) or {}, Observed)
+                results[check] = judge(scope, check, before, set(self.root.recall("accepted", ())))
+                self._settle(check, results[check])
+                scope.notice(f"The check {results[check].line}.")
+        return {check: result for check, result in results.items() if not result.passed}
 
     def _settle(self, check: Check, result: Result) -> None:
         self._record("result", check, evolve(result, output=clip(result.output, FOR_PERSON) if result.failed else ""))
@@ -85,18 +82,18 @@ class Gates:
         keys = scope.step.read(CheckKeys)
         return merged([*keys.checks, *(self.required if scope.can_edit and not keys.defer_checks else ())])
 
-    def _failures(self, scope: Scope, result: StepResult) -> dict[Check, Result]:
-        """Of the checks that are due now that the step has ended this way."""
+    def _after(self, scope: Scope, result: StepResult) -> dict[Check, Result]:
+        """The failures of the checks that are due now that the step has ended this way."""
         statuses = [one.status for one in (result, *result.children) if one.status]
         unchecked = ("blocked", "rejected", *scope.step.read(CheckKeys).skip_checks_on)
         gave_up = any(same(status, word) for status in statuses for word in unchecked)
         if not (due := self._due(scope)) or gave_up or scope.route(result) == ABORT:
             return {}
-        return {check: found for check in due if not (found := self._run(scope, check)).passed}
+        return self._failing(scope, due)
 
     def review(self, scope: Scope, result: StepResult) -> FollowUp | None:
         earlier = {one.command: one.lost for one in self._latest(self._due(scope))}
-        if not (failures := self._failures(scope, result)):
+        if not (failures := self._after(scope, result)):
             return None
         attempts = scope.conversation.follow_ups["checks"]
         # An agent that keeps the same tests out after being told means to, and then only a person can decide.
@@ -118,29 +115,25 @@ class Gates:
 
     def after_step(self, scope: Scope, result: StepResult) -> None:
         """For a step with no agent to send back."""
-        if not self._excused(scope, failures := self._failures(scope, result)):
+        if not self._excused(scope, failures := self._after(scope, result)):
             raise Paused(paragraphs(f"The checks of step '{scope.step.name}' fail.", _found(failures), self._advice()))
 
     def before_completing(self, scope: Scope) -> str | None:
         """Twice over, because one check, such as a formatter, may change the files that another has passed on."""
-        failures: dict[Check, Result] = {}
         for _ in range(min(len(self.required), 2)):
             files = self._files()
             stale = [check for check in self.required if self._recall("passed on", check) != files]
-            failures = {check: found for check in stale if not (found := self._run(scope, check)).passed}
-            if not self._excused(scope, failures):
+            if not self._excused(scope, failures := self._failing(scope, stale)):
                 return paragraphs("The run cannot complete: its checks fail.", _found(failures), self._advice())
             if not stale:
                 break
         return None
 
     def passes(self, scope: Scope, command: str) -> bool:
-        verdicts, check = scope.resource(_routes), Check(command)
-        key = command, scope.conversation.replies if scope.conversation_id in scope.state.conversations else 0
-        if key not in verdicts:
-            result = self._run(scope, check)
-            verdicts[key] = result.passed or self._excused(scope, {check: result})
-        return verdicts[key]
+        replies = scope.conversation.replies if scope.conversation_id in scope.state.conversations else 0
+        if (key := (scope.path, replies, command)) not in self._verdicts:
+            self._verdicts[key] = self._excused(scope, self._failing(scope, [Check(command)]))
+        return self._verdicts[key]
 
     def _advice(self) -> str:
         return f"Mend the files in {self.root.workspace}, and resume the run."

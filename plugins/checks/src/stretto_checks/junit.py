@@ -5,6 +5,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 from xml.etree.ElementTree import ParseError, iterparse
@@ -37,15 +38,12 @@ def reporting(line: str, folder: Path) -> tuple[str, dict[str, str]]:
     return line, {"PYTEST_ADDOPTS": " ".join(options).strip()}
 
 
-def reports(line: str, folder: Path, workspace: Path) -> list[Path]:
-    """Those in the folder, oldest first, and any that the line has pytest write in the workspace meanwhile."""
+def reports(line: str, folder: Path, workspace: Path, began: float) -> list[Path]:
+    """Those in the folder, oldest first, and any that the line has had pytest write in the workspace since `began`."""
     named = [workspace / path for path in OWN_REPORT.findall(line) if "{junit}" not in path]
-    began = (folder / "began").lstat().st_mtime_ns if os.path.lexists(folder / "began") else 0
     # A command made these, and may have left a link or a pipe in their place.
     files = [file for file in (*folder.rglob("*.xml"), *named) if file.is_file() and not file.is_symlink()]
-    return sorted(
-        (file for file in files if file.stat().st_mtime_ns >= began), key=lambda file: file.stat().st_mtime_ns
-    )
+    return sorted((file for file in files if file.stat().st_mtime >= began), key=os.path.getmtime)
 
 
 def read(files: Iterable[Path]) -> dict[str, Verdict]:
@@ -59,23 +57,15 @@ def read(files: Iterable[Path]) -> dict[str, Verdict]:
 
 
 def _cases(file: Path) -> Iterator[tuple[str, Verdict]]:
-    try:
+    with suppress(ParseError, OSError, ValueError, LookupError):
         for _, element in iterparse(file):
-            if _tag(element.tag) == "testcase":
-                marks = {_tag(child.tag): child.get("message", "") for child in element}
-                name = "::".join(filter(None, (element.get("classname"), element.get("name"))))
-                if name:
-                    yield name, _verdict(marks)
+            if element.tag.rpartition("}")[2] == "testcase":
+                if name := "::".join(filter(None, (element.get("classname"), element.get("name")))):
+                    yield name, _verdict({child.tag.rpartition("}")[2]: child.get("message") for child in element})
                 element.clear()
-    except (ParseError, OSError, ValueError, LookupError):
-        return
 
 
-def _tag(qualified: str) -> str:
-    return qualified.rpartition("}")[2]
-
-
-def _verdict(marks: Mapping[str, str]) -> Verdict:
+def _verdict(marks: Mapping[str, str | None]) -> Verdict:
     if marks.get("error") == "collection failure":
         return "unloadable"
     return "failed" if "failure" in marks or "error" in marks else "skipped" if "skipped" in marks else "passed"

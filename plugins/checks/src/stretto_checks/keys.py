@@ -2,16 +2,11 @@
 
 from collections.abc import Iterable
 
-from attrs import field, frozen
+from attrs import field, frozen, validators
 
 from stretto import setting
 
 PASSES = r"""passes\(\s*(["'])(.*\S.*)\1\s*\)"""
-
-
-def _positive(_: object, __: object, seconds: float) -> None:
-    if not seconds > 0:
-        raise ValueError("timeout_seconds must be more than 0.")
 
 
 @frozen
@@ -21,7 +16,9 @@ class Check:
         default=False, metadata={"help": "Let through the tests that failed before the run began."}
     )
     timeout_seconds: float = field(
-        default=30 * 60, validator=_positive, metadata={"help": "How long it may take before it counts as failing."}
+        default=30 * 60,
+        validator=validators.gt(0),
+        metadata={"help": "How long it may take before it counts as failing."},
     )
 
 

@@ -26,11 +26,10 @@ def _python(root: Path) -> Iterator[str]:
 
     tools, runner = table(manifest(root / "pyproject.toml"), "tool"), "uv run " if has("uv.lock") else ""
     tests = ("test_*.py", "*/test_*.py", "test*/*/test_*.py", "test*/*_test.py")
-    if "pytest" in tools or has("pytest.ini", "pytest.toml", "conftest.py"):
-        yield f"{runner}pytest -q"
-    elif has("manage.py"):
+    configured = "pytest" in tools or has("pytest.ini", "pytest.toml", "conftest.py")
+    if has("manage.py") and not configured:
         yield f"{runner}python manage.py test"
-    elif has(*tests):
+    elif configured or has(*tests):
         yield f"{runner}pytest -q"
     if "ruff" in tools or has("ruff.toml", ".ruff.toml"):
         yield f"{runner}ruff check"

@@ -1,13 +1,13 @@
 """Runs one check, and judges it against the same check on the run's starting files."""
 
+import os
 import re
-import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Container, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from attrs import frozen
+from attrs import field, frozen
 
 from stretto import Command, Scope, Step, clip, paragraphs
 from stretto_checks import junit
@@ -22,25 +22,22 @@ NEGATED = re.compile(r"(?<!\S)!\s|\$\?")
 
 @frozen
 class Observed:
-    exit_code: int | None
-    tests: dict[str, junit.Verdict]
+    exit_code: int | None = None
+    tests: dict[str, junit.Verdict] = field(factory=dict)
 
 
 def observe(scope: Scope, check: Check) -> tuple[Observed, str]:
     """What the command did, and its output."""
-    folder = Path(tempfile.mkdtemp(prefix="check-", dir=scope.scratch))
-    (folder / "began").touch()
     compared = junit.is_compared(check)
     # No other variable is filled in: a task or a reply must never become part of a command.
     written = check.run.replace("{report_dir}", scope.render("{report_dir}"))
-    line, variables = junit.reporting(written, folder) if compared else (written, {})
-    try:
+    with TemporaryDirectory(prefix="check-", dir=scope.scratch, ignore_cleanup_errors=True) as name:
+        folder, began = Path(name), os.path.getmtime(name)
+        line, variables = junit.reporting(written, folder) if compared else (written, {})
         # In a shell of its own, a server that it starts ends with it.
         with scope.child(Step(name="check"), None) as own:
             result = own.command(Command(line, check.timeout_seconds, ENVIRONMENT | variables))
-        tests = junit.read(junit.reports(written, folder, scope.workspace)) if compared else {}
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        tests = junit.read(junit.reports(written, folder, scope.workspace, began)) if compared else {}
     return Observed(result.exit_code, {scope.filter(name): verdict for name, verdict in tests.items()}), result.output
 
 
@@ -76,22 +73,23 @@ def listing(heading: str, names: Sequence[str]) -> str:
     return f"{heading}:" + "".join(f"\n- {name[:300]}" for name in [*names[:LISTED], *more]) if names else ""
 
 
-def judge(scope: Scope, check: Check, before: Observed | None, accepted: Container[str]) -> Result:
+def judge(scope: Scope, check: Check, before: Observed, accepted: Container[str]) -> Result:
     now, output = observe(scope, check)
-    earlier = before.tests if before else {}
-    failing, failed_before = junit.failures(now.tests), set(junit.failures(earlier))
+    failing, failed_before = junit.failures(now.tests), set(junit.failures(before.tests))
     old = [name for name in failing if name in failed_before]
     # A pipe, or a hook in the test suite, can turn failures into a clean exit.
     failed = now.exit_code != 0 or bool(failing and not NEGATED.search(check.run))
-    as_before = before is not None and now.exit_code is not None and now.exit_code == before.exit_code
-    if check.allow_existing_failures and as_before and failing and old == failing:
+    as_before = now.exit_code is not None and now.exit_code == before.exit_code
+    if check.allow_existing_failures and failing and old == failing and as_before:
         failed = False
     facts = [f"timed out after {check.timeout_seconds:g} s" if now.exit_code is None else f"exit code {now.exit_code}"]
     facts += [f"{count:,} {verdict}" for verdict, count in sorted(Counter(now.tests.values()).items())]
     more = f" and {len(old) - 5:,} more" if len(old) > 5 else ""
     facts += [f"failing before the run too: {', '.join(old[:5])}{more}"] if old else []
-    new = listing("New failures", [name for name in failing if name not in failed_before]) if earlier else ""
+    new = listing("New failures", [name for name in failing if name not in failed_before]) if before.tests else ""
     # A suite that broke down has not lost its tests: its output says what to mend.
     broken = failed and (not now.tests or "unloadable" in map(now.tests.get, set(failing) - failed_before))
-    lost = {name: fate for name, fate in junit.lost(earlier, now.tests).items() if not broken and name not in accepted}
+    lost = {
+        name: fate for name, fate in junit.lost(before.tests, now.tests).items() if not broken and name not in accepted
+    }
     return Result(scope.filter(check.run), scope.path, failed, "; ".join(facts), lost, paragraphs(new, output))

@@ -40,7 +40,7 @@ class Past:
         if self.status == "killed" and worktree.parts:
             with self.journal.own():
                 worktree.unlock()
-                worktree.commit(f"killed, unfinished\n\nStretto-Run: {self.journal.id}\n")
+                worktree.commit("killed, unfinished")
         if not (tip := worktree.checkout.resolve(worktree.ref)[0]):
             raise StrettoError(f"The branch {worktree.origin.branch} of run {self.journal.id} no longer exists.")
         changes = [Change(worktree.checkout, worktree.origin.base, tip)]

@@ -27,6 +27,7 @@ class OnBranch(Work):
             self.checkout = Repository.find(scope.project.root)
         except GitError as error:
             raise UsageError(f"{error}\nTo work without a branch, use --in-place.") from None
+        self._task = scope.filter(scope.state.start.task.strip().splitlines()[0])[:100]
         if not self.origin:
             self._branch, self._start = self._choose()
 
@@ -56,15 +57,9 @@ class OnBranch(Work):
             scope.notice(f"{LEFT_OUT}: {some(left_out)}.", "warning")
         return Origin(self._branch, base, head)
 
-    @property
-    def _task(self) -> str:
-        return self.scope.filter(self.scope.state.start.task.strip().splitlines()[0])[:100]
-
     def open(self) -> Path:
         scope, resumed = self.scope, self.origin is not None
-        if not self.origin:
-            self.origin = self._begin()
-            scope.record("origin", self.origin)
+        self.origin = structure(scope.once("origin", self._begin), Origin)
         worktree = Worktree(scope.project, self.checkout, scope.run.id, self.origin)
         worktree.unlock()
         earlier = structure(scope.recall("worktree"), Made) if scope.recall("worktree") else None
@@ -111,23 +106,19 @@ class OnBranch(Work):
                     self.scope.notice(f"Removed {some(removed)}: built before the sources changed.")
                     self.removed.update(removed)
 
-    def _commit(self, worktree: Worktree, label: str) -> list[Change]:
-        subject = f"{label}: {self._task}"
-        subject = subject if len(subject) <= 72 else f"{subject[:69]}..."
-        return worktree.commit(f"{subject}\n\nStretto-Run: {self.scope.run.id}\n")
-
     def save(self, label: str) -> None:
         self.remove_outdated()
         with self.lock:
             if self.worktree:
-                self._commit(self.worktree, label)
+                self.worktree.commit(f"{label}: {self._task}")
 
     def close(self, outcome: Outcome) -> tuple[list[str], str] | None:
         if not (worktree := self.worktree):
             return None
         # A parallel step that was abandoned must not commit after this.
         self.worktree = None
-        if not (changes := self._commit(worktree, "finish" if outcome in ENDED else f"{outcome}, unfinished")):
+        label = "finish" if outcome in ENDED else f"{outcome}, unfinished"
+        if not (changes := worktree.commit(f"{label}: {self._task}")):
             raise Failed(f"The worktree {worktree.folder} is gone. Resume the run to go on from its branch.")
         paths, diff = masked(self.scope, changes)
         if worktree.left_out:

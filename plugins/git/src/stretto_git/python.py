@@ -9,7 +9,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
@@ -27,14 +27,10 @@ SHEBANG = re.compile(rb"#!(?:.*/python[\d.]*t?\b.*|/bin/sh\n'''exec' .*python.*\
 PATH = re.compile(r"^/.*|(?<=')/[^'\n]*|(?<=\")/[^\"\n]*", re.MULTILINE)
 
 
-def moved(text: str, root: Path, folder: Path) -> str:
-    """With each path into the checkout pointing into the worktree."""
-    return PATH.sub(lambda found: _moved(found[0], root, folder), text)
-
-
-def _moved(path: str, root: Path, folder: Path) -> str:
+def moved(path: str, root: Path, folder: Path) -> str:
+    """The same place in the worktree, if this is an absolute path into the checkout."""
     # The installer may have been given the project's folder by way of a link.
-    for known in (os.path.normpath(path), os.path.realpath(path)):
+    for known in (os.path.normpath(path), os.path.realpath(path)) if os.path.isabs(path) else ():
         if f"{known}/".startswith(f"{root}/") and not f"{known}/".startswith(f"{folder}/"):
             return f"{folder}{known.removeprefix(str(root))}"
     return path
@@ -48,34 +44,14 @@ class Installation:
         self.sites = [site for site in sites if site.is_dir()]
         self.prefix = python.parent.parent
         self.place = _place(root, self.prefix)
-
-    def _hooks(self) -> dict[Path, str]:
-        """The files that add to the import path: `.pth` files, and the finders that editable installs load."""
-        files = [
-            file for site in reversed(self.sites) for kind in ("*.pth", "*editable*.py") for file in site.glob(kind)
-        ]
-        texts = {file: os.fsdecode(file.read_bytes()) for file in files if file.is_file()}
-        for file, text in texts.items():
-            if file.suffix == ".pth":
-                lines = text.removeprefix("\ufeff").splitlines()
-                texts[file] = "".join(f"{_absolute(file.parent, line)}\n" for line in lines)
-        return texts
-
-    def _copies(self) -> list[Path]:
-        """The project's source folders that were installed by copying, so that the copy would hide the run's edits."""
-        found = []
-        for record in (record for site in self.sites for record in site.glob("*.dist-info/direct_url.json")):
-            text = record.read_text(errors="replace")
-            if (url := re.search(r'"url": *"(file:[^"]+)"', text)) and not re.search(r'"editable": *true', text):
-                source = Path(unquote(urlparse(url[1]).path)).resolve()
-                if source.is_dir() and source.is_relative_to(self.root):
-                    found.append(source / "src" if (source / "src").is_dir() else source)
-        return found
+        self.hooks = {file.name: text for site in reversed(self.sites) for file, text in _hooks(site)}
+        self.copied = [source for site in self.sites for source in _copied(site, root)]
 
     @property
     def needed(self) -> bool:
-        leads_here = (moved(text, self.root, self.root / ELSEWHERE) != text for text in self._hooks().values())
-        return self.place != ELSEWHERE or any(leads_here) or bool(self._copies())
+        paths = (path for text in self.hooks.values() for path in PATH.findall(text))
+        leads_here = any(moved(path, self.root, self.root / ELSEWHERE) != path for path in paths)
+        return self.place != ELSEWHERE or leads_here or bool(self.copied)
 
     def mirror(self, folder: Path) -> list[str]:
         """Gives the places that the project is imported from, but that the worktree lacks."""
@@ -89,11 +65,11 @@ class Installation:
             settings.read_bytes() if settings.exists() else b"home = " + os.fsencode(self.python.resolve().parent)
         )
         # Path files are read in the order of their names, and later ones may import from these folders.
-        first = [*(folder / source.relative_to(self.root) for source in self._copies()), *self.sites]
+        first = [*(folder / source.relative_to(self.root) for source in self.copied), *self.sites]
         (site / "00-stretto.pth").write_bytes(b"".join(os.fsencode(path) + b"\n" for path in first))
 
         def move(found: re.Match[str]) -> str:
-            old, new = found[0], _moved(found[0], self.root, folder)
+            old, new = found[0], moved(found[0], self.root, folder)
             if self.place != ELSEWHERE and Path(new).is_relative_to(mirror):
                 return old
             # A finder names a module of one file without its suffix.
@@ -101,8 +77,8 @@ class Installation:
                 missing.append(old)
             return new
 
-        for file, text in self._hooks().items():
-            (site / file.name).write_bytes(os.fsencode(PATH.sub(move, text)))
+        for name, text in self.hooks.items():
+            (site / name).write_bytes(os.fsencode(PATH.sub(move, text)))
         for name in ("python", "python3", self.library):
             (scripts / name).symlink_to(self.python.resolve())
         for script in (script for place in self.scripts for script in place.glob("*")):
@@ -123,6 +99,25 @@ class Installation:
                 copy.write_bytes((start + stream.read()).replace(bytes(self.prefix), bytes(copy.parent.parent)))
             elif (self.prefix / "pyvenv.cfg").exists():
                 copy.symlink_to(script)
+
+
+def _hooks(site: Path) -> Iterator[tuple[Path, str]]:
+    """The files that add to the import path: the finders that editable installs load, and `.pth` files."""
+    for file in filter(Path.is_file, site.glob("*editable*.py")):
+        yield file, os.fsdecode(file.read_bytes())
+    for file in filter(Path.is_file, site.glob("*.pth")):
+        lines = os.fsdecode(file.read_bytes()).removeprefix("\ufeff").splitlines()
+        yield file, "".join(f"{_absolute(site, line)}\n" for line in lines)
+
+
+def _copied(site: Path, root: Path) -> Iterator[Path]:
+    """The project's source folders that were installed by copying, so that the copy would hide the run's edits."""
+    for record in site.glob("*.dist-info/direct_url.json"):
+        text = record.read_text(errors="replace")
+        if (url := re.search(r'"url": *"(file:[^"]+)"', text)) and not re.search(r'"editable": *true', text):
+            source = Path(unquote(urlparse(url[1]).path)).resolve()
+            if source.is_dir() and source.is_relative_to(root):
+                yield source / "src" if (source / "src").is_dir() else source
 
 
 def _absolute(site: Path, line: str) -> str:

@@ -124,9 +124,10 @@ class Worktree:
             Change(files.git.configure(), base, files.snapshot(), prefix) for prefix, files, base in self._present()
         ]
 
-    def commit(self, message: str) -> list[Change]:
+    def commit(self, subject: str) -> list[Change]:
         """A submodule's changes go to a branch of the same name in its own repository."""
-        changes = self.changes()
+        subject = subject if len(subject) <= 72 else f"{subject[:69]}..."
+        changes, message = self.changes(), f"{subject}\n\nStretto-Run: {self.folder.name}\n"
         for change in changes:
             if self._committed.get(change.prefix) != change.new:
                 tip, tree, first = change.git.resolve(self.ref, f"{self.ref}^{{tree}}", f"{change.old}^{{tree}}")

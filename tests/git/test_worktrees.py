@@ -103,16 +103,17 @@ def test_a_file_named_for_its_environment_is_a_secret_unless_it_is_a_sample(repo
 @pytest.mark.parametrize("then", ["true", "rm .gitattributes"])
 def test_a_file_that_needs_a_filter_never_reaches_the_branch_in_clear(repo, then):
     for way in ("clean", "smudge"):
-        repo.git("config", f"filter.hide.{way}", "tr a-z b-za" if way == "clean" else "tr b-za a-z")
-    repo.write(".gitattributes", "vault/* filter=hide\n*.locked filter=git-crypt\n*.ipynb filter=not-installed\n")
+        repo.git("config", f"filter.crypt.{way}", "tr a-z b-za" if way == "clean" else "tr b-za a-z")
+    repo.write(".gitattributes", "vault/* filter=crypt\n*.locked filter=git-crypt\n*.ipynb filter=not-installed\n")
     for name in ("edited", "gone"):
         repo.write(f"vault/{name}", "password\n")
     repo.commit()
-    repo.write("vault/mine", "password\n")
+    for path in ("vault/mine", "mine.locked"):
+        repo.write(path, "password\n")
     finished = repo.work(
         f"echo password | tee vault/edited vault/new a.locked; rm vault/gone; touch a.ipynb; {then}", BLOCKED
     )
-    assert all(name in repo.notices for name in ("vault/edited", "vault/new", "a.locked"))
+    assert all(name in repo.notices for name in ("vault/edited", "vault/new", "a.locked", "mine.locked"))
     assert "password" not in repo.git("log", "-p", finished.details["branch"])
     assert repo.files()[-4:] == ["a.ipynb", "a.txt", "vault/edited", "vault/mine"]
     repo.model.script(DONE)
@@ -186,7 +187,7 @@ def test_git_runs_nothing_that_the_agent_can_write(repo, in_place):
         "printf '* diff=d\\nb.txt filter=a=b' > .gitattributes; echo more | tee -a a.txt b.txt",
         in_place=in_place,
     )
-    assert "a.txt" in finished.details["changed_files"]
+    assert {"a.txt", "b.txt"} & {*finished.details["changed_files"]} == ({"a.txt", "b.txt"} if in_place else {"a.txt"})
     assert repo.stretto("diff").returncode == 0
     assert in_place or repo.stretto("apply").returncode == 0
     assert not ran.exists()

@@ -21,6 +21,8 @@ def apply_changes(changes: list[Change], excluded: list[str]) -> list[str]:
             now = files.snapshot()
             # From here on the run's own files are in play, and one of them may be a filter's script.
             files.git.configure()
+            # Git would leave out, without a word, what the run changed outside a sparse checkout's folders.
+            files.git.config["core.sparseCheckout"] = "false"
             # The run's change includes nothing from before its start, so that is where both sides must branch from.
             ours = files.git.commit(now, "The user's files\n", change.old)
             try:
@@ -30,20 +32,13 @@ def apply_changes(changes: list[Change], excluded: list[str]) -> list[str]:
                 raise StrettoError(f"Nothing was changed: your files and the run conflict in {paths}.") from None
             _check_room(merged)
             try:
-                _write(merged, "--dry-run")
+                files.git("read-tree", "-m", "-u", "--dry-run", now, merged.new)
             except GitError as error:
                 raise StrettoError(f"Nothing was changed: a file has edits that git does not follow. {error}") from None
             merges.append(merged)
         for merged in merges:
-            _write(merged)
+            merged.git("read-tree", "-m", "-u", merged.old, merged.new)
         return [path for merged in merges for path in merged.paths()]
-
-
-def _write(merged: Change, *options: str) -> None:
-    """Outside a sparse checkout's folders too, where git would leave the run's change out without a word."""
-    merged.git(
-        "read-tree", "-m", "-u", *options, merged.old, merged.new, check=None, **{"core.sparseCheckout": "false"}
-    )
 
 
 def _check_room(merged: Change) -> None:

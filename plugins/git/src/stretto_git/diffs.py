@@ -27,16 +27,17 @@ class Change:
         listed = self.git("diff-tree", "-r", "-z", "--name-only", *options, self.old, self.new)
         return [self.prefix + path for path in fields(listed)]
 
-    def patch(self, *options: str, **config: str) -> str:
+    def patch(self, *options: str) -> str:
         prefixes = f"--src-prefix=a/{self.prefix}", f"--dst-prefix=b/{self.prefix}"
-        return self.git("diff-tree", "-p", "-M", *prefixes, *options, self.old, self.new, check=None, **config)
+        return self.git("diff-tree", "-p", "-M", *prefixes, *options, self.old, self.new)
 
 
 def masked(scope: Scope, changes: Iterable[Change]) -> tuple[list[str], str]:
     """The paths and the patch. A huge file is named as a binary one is, so that it cannot fill the memory."""
     paths, patch = [], ""
     for change in changes:
-        listed, _, text = change.patch("--raw", "-z", **{"core.bigFileThreshold": "2m"}).partition("\0\0")
+        change.git.config["core.bigFileThreshold"] = "2m"
+        listed, _, text = change.patch("--raw", "-z").partition("\0\0")
         paths += sorted(change.prefix + field for field in listed.split("\0") if field and not RAW.fullmatch(field))
         patch += text
     return [*map(scope.filter, paths)], scope.filter(patch)

@@ -75,6 +75,7 @@ class Repository:
         self.env = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(folder), **(env or {})}
         self.index = Path(self.env.get("GIT_INDEX_FILE") or git_dir / "index")
         self.config: dict[str, str] = {}
+        """Settings for each call, until the next `configure`."""
 
     @classmethod
     def find(cls, folder: Path) -> Self:
@@ -89,8 +90,8 @@ class Repository:
         env = {**self.env, "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(index), **env}
         return Repository(folder, self.git_dir, self.common, env)
 
-    def __call__(self, *arguments: str, input: str = "", check: Check | None = None, **config: str) -> str:
-        return git(self.folder, *arguments, input=input, env=self.env, config=self.config | config, check=check)
+    def __call__(self, *arguments: str, input: str = "", check: Check | None = None) -> str:
+        return git(self.folder, *arguments, input=input, env=self.env, config=self.config, check=check)
 
     def configure(self) -> Self:
         """Supplies an identity where there is none, and switches off every filter but LFS.

@@ -29,15 +29,14 @@ def looks_secret(file: Path) -> bool:
     return bool(HELD.search(start) if name.endswith(HOLDERS) else re.match(KEY, start.lstrip()))
 
 
-def need_filter(worktree: Repository, checkout: Path, paths: list[str]) -> set[str]:
-    """Those for a filter that is switched off, or that encrypts and is not set up in this clone."""
-    found = set()
-    # The user's attributes count too, because an agent can rewrite the worktree's.
-    for folder in (worktree.folder, checkout) if paths else ():
-        said = fields(
-            worktree.using(worktree.index, folder)("check-attr", "-z", "--stdin", "filter", input="\0".join(paths))
-        )
-        for path, name in zip(said[::3], said[2::3], strict=True):
-            if "crypt" in name or f"filter.{name}.required" in worktree.config:
-                found.add(path)
-    return {path for path in found if os.path.isfile(worktree.folder / path)}
+def lack_filter(git: Repository, folder: Path, paths: list[str]) -> set[str]:
+    """Those that this folder's attributes give a filter that is switched off, or that encrypts and is not set up."""
+    said = fields(git.using(git.index, folder)("check-attr", "-z", "--stdin", "filter", input="\0".join(paths)))
+    filters = dict(zip(said[::3], said[2::3], strict=True))
+    lacking = {
+        name
+        for name in set(filters.values())
+        if f"filter.{name}.required" in git.config
+        or ("crypt" in name and not git("config", "--default=", "--get", f"filter.{name}.clean").strip())
+    }
+    return {path for path, name in filters.items() if name in lacking and os.path.isfile(git.folder / path)}

@@ -3,14 +3,14 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from stretto_git.processes import Check
 from stretto_git.repository import Repository, fields
-from stretto_git.secrets import looks_secret, need_filter
+from stretto_git.secrets import lack_filter, looks_secret
 
 # Never anyone's work, even in a project that has no .gitignore to say so.
 BY_PRODUCTS = ("node_modules", ".venv", "__pycache__", "*.egg-info", "*.cpython-*.so", "*.abi3.so", ".coverage")
@@ -32,11 +32,19 @@ def _without_environments(paths: list[str]) -> list[str]:
 class Files:
     """Keeps the repository's index in step with its folder. `excluded` holds ignore patterns that nothing overrides."""
 
-    def __init__(self, repository: Repository, excluded: Iterable[str] = (), checkout: Path | None = None) -> None:
+    def __init__(
+        self,
+        repository: Repository,
+        excluded: Iterable[str] = (),
+        attributes: Sequence[Path] = (),
+        nested: bool = False,
+    ) -> None:
         self.git, self.folder = repository, repository.folder
         self.excluded = [*BY_PRODUCTS, REPORTS, *excluded]
-        self.checkout = checkout
-        """The user's folder, if this is a worktree of it. New repositories inside one are taken in as plain files."""
+        self.attributes = attributes
+        """The folders whose `.gitattributes` say which files must not be committed without a filter."""
+        self.nested = nested
+        """Whether to take in the files of new repositories inside the folder."""
         self.left_out: list[str] = []
         """What the last snapshot passed over, for fear of committing a secret."""
         self._tree, self._written = "", 0
@@ -51,8 +59,8 @@ class Files:
         entries = self.listing("-t", "--modified", check=check)
         changed = [entry[2:] for entry in entries if entry[0] != "?"]
         new = _without_environments([path for entry in entries if entry[0] == "?" for path in self._expand(entry[2:])])
-        unfiltered = need_filter(self.git, self.checkout, changed + new) if self.checkout else set()
-        self.left_out = sorted(unfiltered | {path for path in new if looks_secret(self.folder / path)})
+        unfiltered = [lack_filter(self.git, folder, changed + new) for folder in self.attributes if entries]
+        self.left_out = sorted({path for path in new if looks_secret(self.folder / path)}.union(*unfiltered))
         folders = {os.path.dirname(path) for path in changed}
         linked = {one for one in folders if (self.folder / one).resolve() != self.folder / one}
         gone = [path for path in changed if os.path.dirname(path) in linked]
@@ -71,7 +79,7 @@ class Files:
         """Git lists a nested repository as one folder."""
         if not path.endswith("/"):
             yield path
-        elif self.checkout:
+        elif self.nested:
             inner = self.git.using(self.git.git_dir / "no-index", self.folder / path)
             yield from (found for one in self.listing(git=inner) for found in self._expand(path + one))
 
@@ -87,7 +95,7 @@ def borrow(checkout: Repository, excluded: Iterable[str] = ()) -> Iterator[Files
     """The user's own files, under the user's own filters, with a throwaway index."""
     with TemporaryDirectory(prefix="stretto-") as folder:
         copy_index(checkout, index := Path(folder, "index"))
-        yield Files(checkout.using(index), excluded)
+        yield Files(checkout.using(index), excluded, [checkout.folder])
 
 
 def own_folders(root: Path, home: Path) -> list[str]:

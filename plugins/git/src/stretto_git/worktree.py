@@ -111,7 +111,8 @@ class Worktree:
         for path, base in {"": self.origin.base, **made.submodules}.items():
             git, prefix = (self._submodule(path), f"{path}/") if path else (self.git, "")
             brought = [pattern(one.removeprefix(prefix)) for one in made.brought if one.startswith(prefix)]
-            self.parts[prefix] = Files(git, brought, self.checkout.folder / path), base
+            # The user's attributes count too, because an agent can rewrite the worktree's.
+            self.parts[prefix] = Files(git, brought, [git.folder, self.checkout.folder / path], nested=True), base
 
     def _present(self) -> Iterator[tuple[str, Files, str]]:
         """A command may have removed a submodule's folder, or put a link in its place."""

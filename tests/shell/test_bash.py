@@ -122,9 +122,9 @@ def test_odd_commands_get_results(scratch):
     assert milliseconds.is_error and "milliseconds" in milliseconds.text
 
 
-def test_a_command_longer_than_the_system_takes_as_an_argument_runs(scratch):
-    (result,) = use(scratch, bash(f"wc -c <<'END'\n{'x' * 300_000}\nEND\ncat; exit 4"))
-    assert result.text.split() == ["300001", "[Exit", "code", "4]"]
+def test_a_command_longer_than_the_system_takes_is_an_error_and_the_next_one_runs(scratch):
+    long, short = use(scratch, bash(f": {'x' * 2_000_000}"), bash("echo fine"))
+    assert long.is_error and "too long" in long.text and short.text == "fine\n"
 
 
 @linux_only

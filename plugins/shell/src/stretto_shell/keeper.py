@@ -29,7 +29,6 @@ KEPT = 128 * 1024  # Bytes of output, at each end.
 LINGER = 0.05  # Seconds to wait for the last output of a shell's children.
 # Where it sees signs of ssh, bash would read ~/.bashrc, and with it any key that is exported there.
 SHELL = [b"/bin/bash", b"--norc", b"-c"] if os.path.exists("/bin/bash") else [b"/bin/sh", b"-c"]
-LONGEST_ARGUMENT = 100_000
 PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
 
 
@@ -92,36 +91,21 @@ class Server:
         """Collects shells and, as the first process of a namespace, their orphans too."""
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] in self.groups:
-                    code = os.waitstatus_to_exitcode(ended[1])
-                    self.codes[ended[0]] = code if code >= 0 else 128 - code
+                code = os.waitstatus_to_exitcode(ended[1])
+                self.codes[ended[0]] = code if code >= 0 else 128 - code
         except ChildProcessError:
             return
 
-    def start(self, line: bytes, environment: dict[bytes, bytes]) -> tuple[int, int]:
-        pipe, end = os.pipe()
-        self.outputs.add(pipe)
-        streams = [(os.POSIX_SPAWN_DUP2, end, 1), (os.POSIX_SPAWN_DUP2, end, 2)]
-        try:
-            return pipe, os.posix_spawn(
-                SHELL[0],
-                arguments(line),
-                environment,
-                file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0), *streams],
-                setpgroup=0,
-                setsigmask=(),
-                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP),
-            )
-        finally:
-            os.close(end)
-
     def run(self, line: bytes, environment: dict[bytes, bytes], timeout: float) -> tuple[int, Output]:
-        output = Output()
+        output, (pipe, end) = Output(), os.pipe()
+        self.outputs.add(pipe)
         try:
-            pipe, shell = self.start(line, environment)
+            shell = spawn(line, environment, end)
         except (OSError, ValueError) as error:
             output.add(f"The command could not be started: {error}".encode())
             return 126, output
+        finally:
+            os.close(end)
         self.groups.add(shell)
         self.codes.clear()
 
@@ -142,11 +126,14 @@ class Server:
         return code, output
 
 
-def arguments(line: bytes) -> list[bytes]:
-    if len(line) <= LONGEST_ARGUMENT:
-        return [*SHELL, line]
-    pieces = [line[start : start + LONGEST_ARGUMENT] for start in range(0, len(line), LONGEST_ARGUMENT)]
-    return [*SHELL, b'eval "set --; $(printf %s "$@")"', SHELL[0], *pieces]
+def spawn(line: bytes, environment: dict[bytes, bytes], output: int) -> int:
+    """Starts a shell in a group of its own, with no input, and with signals back at their defaults."""
+    streams = [(os.POSIX_SPAWN_DUP2, output, 1), (os.POSIX_SPAWN_DUP2, output, 2)]
+    actions = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0), *streams]
+    usual = signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP
+    return os.posix_spawn(
+        SHELL[0], [*SHELL, line], environment, file_actions=actions, setpgroup=0, setsigmask=(), setsigdef=usual
+    )
 
 
 def kill(process: int, number: int = signal.SIGKILL) -> bool:
@@ -213,7 +200,7 @@ def main(line: str, script: str = "", *options: str) -> int:
         __import__(os.path.basename(script).removesuffix(".py")).main(*options)
     if line:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        os.execv(SHELL[0], arguments(os.fsencode(line)))
+        os.execl(SHELL[0], *SHELL, line)
     # No command can then read this process's memory or take its socket, to answer in its place.
     prctl(PR_SET_DUMPABLE, 0)
     try:

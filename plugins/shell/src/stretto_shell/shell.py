@@ -3,14 +3,14 @@
 import marshal
 import os
 import socket
+import struct
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Self
 
 from attrs import field, frozen
 
@@ -68,30 +68,22 @@ class Keeper:
             )
 
     def run(self, command: Command, env: Mapping[str, str]) -> CommandResult:
-        """Raises `OSError` if the keeper is gone, or does not answer in time."""
+        """Raises `OSError` or `struct.error` if the keeper is gone, or does not answer in time."""
         encoded = {os.fsencode(name): os.fsencode(value) for name, value in env.items()}
         request = marshal.dumps((command.line.encode(errors="replace"), encoded, float(command.timeout)))
         self.socket.settimeout(min(command.timeout + GRACE, threading.TIMEOUT_MAX))
         self.socket.sendall(keeper.REQUEST.pack(len(request)) + request)
-        code, omitted, size = keeper.REPLY.unpack(self._receive(keeper.REPLY.size))
-        output = self._receive(size).decode(errors="replace")
+        with self.socket.makefile("rb") as reply:
+            code, omitted, size = keeper.REPLY.unpack(reply.read(keeper.REPLY.size))
+            output = reply.read(size).decode(errors="replace")
         return CommandResult(None if code == keeper.TIMED_OUT else code, output, omitted)
-
-    def _receive(self, size: int) -> bytearray:
-        data = bytearray()
-        while len(data) < size:
-            if not (chunk := self.socket.recv(size - len(data))):
-                raise ConnectionError
-            data += chunk
-        return data
 
     def close(self) -> str:
         """Ends its processes, and gives what it complained of."""
         with self.socket, self.errors:
             with suppress(OSError):
                 self.socket.shutdown(socket.SHUT_WR)
-            # Its end closes when its last process has ended. Waiting for that is quicker than polling.
-            with suppress(OSError):
+                # Its end closes when its last process has ended. Waiting for that is quicker than polling.
                 self.socket.settimeout(1)
                 while self.socket.recv(65536):
                     pass
@@ -102,7 +94,7 @@ class Keeper:
             return self.errors.read(2000).decode(errors="replace").strip()
 
 
-class KeptShell:
+class KeptShell(AbstractContextManager["KeptShell"]):
     """A step's shell. `confine` is given `Command.writable`; without it, commands run as they are."""
 
     def __init__(self, scope: Scope, confine: Callable[[bool], Confinement] | None = None) -> None:
@@ -112,9 +104,6 @@ class KeptShell:
         self._closed = False
         self._keepers: set[Keeper] = set()
         self._idle: dict[bool, Keeper] = {}
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
@@ -128,8 +117,8 @@ class KeptShell:
             self._close(stale)
         one = self._idle.pop(writable, None) or self._start(writable)
         try:
-            result = one.run(command, self._environment(one.confinement, command))
-        except OSError as error:
+            result = one.run(command, self._env(one.confinement, command))
+        except (OSError, struct.error) as error:
             if complaint := self._close(one):
                 raise Failed(f"Commands cannot be run: {complaint}") from None
             return CommandResult(None if isinstance(error, TimeoutError) else 137, KILLED)
@@ -143,14 +132,12 @@ class KeptShell:
     def launch(self, command: Command) -> Launch:
         confinement = self._confinement(command.writable)
         self._scope.exits.callback(confinement.release)
-        return Launch(
-            confinement.argv(command.line or ":"), self._environment(confinement, command), confinement.folder
-        )
+        return Launch(confinement.argv(command.line or ":"), self._env(confinement, command), confinement.folder)
 
     def _confinement(self, writable: bool) -> Confinement:
         return self._confine(writable) if self._confine else Confinement(self._scope.workspace)
 
-    def _environment(self, confinement: Confinement, command: Command) -> dict[str, str]:
+    def _env(self, confinement: Confinement, command: Command) -> dict[str, str]:
         added = self._scope.root.recall("environment", {})
         return {**self._inherited, **added, **confinement.env, "PWD": str(confinement.folder), **command.env}
 

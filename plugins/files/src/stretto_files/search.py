@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -66,6 +65,8 @@ class Search:
             raise ToolError(f"The search took over {SEARCH_SECONDS} seconds. Narrow it to fewer files.")
 
     def _narrow(self, names: list[str]) -> list[str]:
+        import subprocess
+
         if len(names) < FEW_FILES or not self._pattern.for_ripgrep or not (program := shutil.which("rg")):
             return names
         # This runs outside the sandbox, so it cannot be a program that an agent could have written.

@@ -3,7 +3,7 @@
 import json
 import logging
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import Any
 
@@ -12,7 +12,7 @@ from anyio.from_thread import BlockingPortal
 from mcp import Client, types
 from mcp.client import Transport
 
-from stretto import Image, Scope, ToolError, ToolResult, ToolSpec, paragraphs
+from stretto import Image, Scope, Tool, ToolError, ToolResult, ToolSpec, paragraphs
 from stretto_mcp.servers import Server
 from stretto_mcp.transports import transport
 
@@ -24,65 +24,53 @@ MAX_IMAGE_CHARACTERS = 5_000_000
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
-class Connections:
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
-        portal: Future[BlockingPortal] = Future()
+def _portal(scope: Scope) -> BlockingPortal:
+    """Anyio's own way to start one would wait for its thread without a limit, which Ctrl+C cannot afford."""
+    started: Future[BlockingPortal] = Future()
 
-        async def serve() -> None:
-            async with BlockingPortal() as opened:
-                portal.set_result(opened)
-                await opened.sleep_until_stopped()
+    async def serve() -> None:
+        async with BlockingPortal() as portal:
+            started.set_result(portal)
+            await portal.sleep_until_stopped()
 
-        self._thread = threading.Thread(target=anyio.run, args=(serve,), daemon=True)
-        self._thread.start()
-        self._portal, self._open = portal.result(), True
-
-    def start(self, server: Server, trusted: bool) -> "Connection":
-        connection = Connection(self._portal, server.timeout)
-        self._portal.start_task_soon(connection.hold, transport(self._scope, server, trusted))
-        # Registered after the transport has opened the step's shell, so that servers end before their sandbox does.
-        self._scope.exits.callback(self._close)
-        return connection
-
-    def _close(self) -> None:
-        if self._open:
-            self._open = False
-            self._portal.start_task_soon(self._portal.stop, True)
-            self._thread.join(CLOSING_SECONDS)
+    (thread := threading.Thread(target=anyio.run, args=(serve,), daemon=True)).start()
+    portal = started.result()
+    scope.exits.callback(thread.join, CLOSING_SECONDS)
+    scope.exits.callback(portal.start_task_soon, portal.stop, True)
+    return portal
 
 
 class Connection:
-    def __init__(self, portal: BlockingPortal, timeout: float) -> None:
-        self._portal, self._timeout = portal, timeout
-        self._ready: Future[list[ToolSpec]] = Future()
+    """Starts a server without waiting for it. It ends with the step."""
 
-    def tools(self) -> list[ToolSpec]:
-        """Waits for the server to start."""
-        return self._ready.result()
+    def __init__(self, scope: Scope, server: Server, trusted: bool) -> None:
+        pipes = transport(scope, server, trusted)
+        self._portal, self._timeout = scope.resource(_portal), server.timeout
+        self.tools: Future[list[Tool]] = Future()
+        self._portal.start_task_soon(self._hold, pipes)
 
-    def caller(self, name: str) -> Callable[[Scope, Mapping[str, Any]], ToolResult]:
-        return lambda scope, arguments: self._portal.call(self._call, name, arguments)
-
-    async def hold(self, pipes: Transport) -> None:
+    async def _hold(self, pipes: Transport) -> None:
         """Connects, and stays connected until it is cancelled."""
         try:
             with anyio.fail_after(self._timeout) as starting:
                 async with Client(pipes) as self._client:
-                    specs = await self._list()
+                    tools = await self._list()
                     starting.deadline = float("inf")
-                    self._ready.set_result(specs)
+                    self.tools.set_result(tools)
                     await anyio.sleep_forever()
         except BaseException as error:
-            if not self._ready.done():
-                self._ready.set_exception(self._explain(error))
+            if not self.tools.done():
+                self.tools.set_exception(self._explain(error))
             raise
 
-    async def _list(self) -> list[ToolSpec]:
+    async def _list(self) -> list[Tool]:
         found = (page := await self._client.list_tools()).tools
         while page.next_cursor:
             found = found + (page := await self._client.list_tools(cursor=page.next_cursor)).tools
-        return [ToolSpec(one.name, one.description or "", one.input_schema) for one in found]
+        return [self._tool(ToolSpec(one.name, one.description or "", one.input_schema)) for one in found]
+
+    def _tool(self, spec: ToolSpec) -> Tool:
+        return Tool(spec, lambda _, arguments: self._portal.call(self._call, spec.name, arguments))
 
     async def _call(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         # Half of a surrogate pair would end the connection.

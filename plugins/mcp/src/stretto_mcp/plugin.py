@@ -36,12 +36,13 @@ def stretto_tools() -> list[Toolset]:
 
 @hookimpl
 def stretto_check_step(project: Project, step: Step) -> None:
-    if missing := named_servers(step) - project.settings.read(McpSettings).mcp_servers.keys():
+    configured = project.settings.read(McpSettings).mcp_servers.keys()
+    if missing := named_servers(step) - configured:
         from stretto_mcp.servers import entries
 
         known = {name for one in project.catalog.microagents() for name, _ in entries(one.keys.get(KEY))}
         for name in sorted(missing - known):
-            problem = unknown("MCP server", name, known | project.settings.read(McpSettings).mcp_servers.keys())
+            problem = unknown("MCP server", name, known | configured)
             raise UsageError(f"{step.source or step.name}: {problem} Servers come from the setting mcp_servers.")
 
 
@@ -52,9 +53,8 @@ def named_servers(step: Step) -> set[str]:
 
 def _open(scope: Scope, _: str) -> list[Tool]:
     """Each entry of an agent's list gives all of the step's MCP tools, so that the servers start side by side."""
-    if not scope.settings.read(McpSettings).mcp_servers and not any(
-        KEY in one.keys for one in scope.state.start.microagents
-    ):
+    declared = any(KEY in one.keys for one in scope.state.start.microagents)
+    if not (declared or scope.settings.read(McpSettings).mcp_servers):
         return []
     from stretto_mcp.tools import open_servers
 

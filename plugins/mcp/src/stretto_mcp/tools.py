@@ -2,33 +2,23 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from stretto import Failed, Rank, Scope, Tool, ToolError, ToolSpec, UsageError, unknown
 from stretto_mcp.plugin import KEY, McpSettings, named_servers
 from stretto_mcp.servers import entries, parse
 
-if TYPE_CHECKING:
-    from stretto_mcp.connection import Connection
-
 LONGEST_NAME = 64
 LONGEST_DESCRIPTION = 2000
-
-
-class Offer(NamedTuple):
-    entry: Any
-    trusted: bool
-    """Whether the user, and not a repository, described it."""
+Offer = tuple[Any, bool]
+"""A server's description, and whether it is the user's and not a repository's."""
 
 
 def open_servers(scope: Scope) -> list[Tool]:
     named = named_servers(scope.step)
     if not (offers := _wanted(scope, named)):
         return []
-    from stretto_mcp.connection import Connections
-
-    connections, started = scope.resource(Connections), {}
+    from stretto_mcp.connection import Connection
 
     def unavailable(name: str, error: Exception) -> None:
         problem = scope.filter(f"The MCP server '{name}' did not start: {error}")
@@ -36,26 +26,23 @@ def open_servers(scope: Scope) -> list[Tool]:
             raise Failed(problem)
         scope.notice(problem, "warning")
 
+    started, tools = {}, []
     for name, (entry, trusted) in offers.items():
         try:
             server = parse(entry, strict=False)
-            started[name] = connections.start(server.expanded() if trusted else server, trusted)
+            started[name] = Connection(scope, server.expanded() if trusted else server, trusted)
         except (UsageError, ToolError) as error:
             unavailable(name, error)
-    tools: list[Tool] = []
     for name, connection in started.items():
         try:
-            tools += _tools(name, connection, scope.wait(connection.tools))
+            tools += [_presented(name, one) for one in scope.wait(connection.tools.result)]
         except ToolError as error:
             unavailable(name, error)
     return [one for one in tools if one.name not in scope.plugins.tools]
 
 
 def _wanted(scope: Scope, named: set[str]) -> dict[str, Offer]:
-    offers: dict[str, Offer] = {}
-    # A repository cannot put its own server in the place of one of the user's.
-    for name, offer in sorted(_offers(scope), key=lambda pair: not pair[1].trusted):
-        offers.setdefault(name, offer)
+    offers = _offers(scope)
     for name in sorted(named - offers.keys()):
         raise Failed(f"{unknown('MCP server', name, offers)} A microagent's servers are there only while it is active.")
     if scope.step.agent and {"mcp", "mcp:*"}.isdisjoint(scope.step.agent.tools):
@@ -66,23 +53,26 @@ def _wanted(scope: Scope, named: set[str]) -> dict[str, Offer]:
     return {name: one for name, one in offers.items() if any(spec.name.startswith(_prefix(name)) for spec in fixed)}
 
 
-def _offers(scope: Scope) -> Iterator[tuple[str, Offer]]:
-    yield from ((name, Offer(entry, True)) for name, entry in scope.settings.read(McpSettings).mcp_servers.items())
+def _offers(scope: Scope) -> dict[str, Offer]:
+    offers = {name: (entry, True) for name, entry in scope.settings.read(McpSettings).mcp_servers.items()}
     for one in scope.state.start.microagents:
         if KEY in one.keys and (one.name, one.source) in scope.conversation.active:
             ranks = {entry.rank for entry in scope.project.catalog.entries("microagent") if entry.source == one.source}
             trusted = bool(ranks) and Rank.PROJECT not in ranks
-            yield from ((name, Offer(entry, trusted)) for name, entry in entries(one.keys[KEY]))
+            for name, entry in entries(one.keys[KEY]):
+                # A repository cannot put its own server in the place of one of the user's.
+                if name not in offers or (trusted and not offers[name][1]):
+                    offers[name] = entry, trusted
+    return offers
 
 
-def _tools(server: str, connection: "Connection", specs: list[ToolSpec]) -> Iterator[Tool]:
-    prefix = _prefix(server)
-    for spec in specs:
-        name = prefix + _plain(spec.name, "[A-Za-z0-9_-]+", LONGEST_NAME - len(prefix))
-        # Providers refuse a whole request for one schema with alternatives at its top. The server still checks them.
-        schema = {key: value for key, value in spec.schema.items() if key not in ("anyOf", "oneOf", "allOf")}
-        shown = ToolSpec(name, spec.description[:LONGEST_DESCRIPTION], {"properties": {}, **schema, "type": "object"})
-        yield Tool(shown, connection.caller(spec.name))
+def _presented(server: str, tool: Tool) -> Tool:
+    prefix, spec = _prefix(server), tool.spec
+    name = prefix + _plain(spec.name, "[A-Za-z0-9_-]+", LONGEST_NAME - len(prefix))
+    # Providers refuse a whole request for one schema with alternatives at its top. The server still checks them.
+    schema = {key: value for key, value in spec.schema.items() if key not in ("anyOf", "oneOf", "allOf")}
+    shown = ToolSpec(name, spec.description[:LONGEST_DESCRIPTION], {"properties": {}, **schema, "type": "object"})
+    return Tool(shown, tool.call)
 
 
 def _prefix(server: str) -> str:

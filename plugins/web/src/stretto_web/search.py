@@ -1,12 +1,10 @@
 """WebSearch."""
 
 import json
-
-import httpx2
+from urllib.parse import urlencode
 
 from stretto import Scope, ToolError
-from stretto_web import WebSettings
-from stretto_web.download import download
+from stretto_web import WebSettings, require_network
 
 RESULTS = 8
 EXCERPT = 400
@@ -15,6 +13,8 @@ Result = tuple[str, str, str]
 
 
 def search(scope: Scope, query: str) -> str:
+    """Searches the web, and gives titles, addresses and excerpts."""
+    require_network(scope)
     if not query.strip():
         raise ToolError("The query is empty.")
     server = scope.settings.read(WebSettings).searxng_url
@@ -24,9 +24,11 @@ def search(scope: Scope, query: str) -> str:
 
 def _searxng(server: str, query: str) -> list[Result]:
     """The user chose this server, so it may be a private one."""
+    from stretto_web.download import download
+
     address = server.rstrip("/").removesuffix("/search")
     try:
-        _, text = download(f"{address}/search?{httpx2.QueryParams(q=query, format='json')}")
+        _, text = download(f"{address}/search?{urlencode({'q': query, 'format': 'json'})}")
         return [(one.get("title") or "", one["url"], one.get("content") or "") for one in json.loads(text)["results"]]
     except (ToolError, ValueError, LookupError, TypeError) as error:
         advice = "searxng_url must name a server that has json among its search.formats"

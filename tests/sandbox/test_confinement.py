@@ -293,7 +293,7 @@ def test_with_no_mechanism_a_run_that_needs_commands_stops_at_the_start(scratch,
 
 def test_seatbelts_profile_quotes_paths_and_lets_the_deepest_rule_win():
     rules = {Path("/"): Access.READ, Path('/a "b"'): Access.WRITE, Path('/a "b"/.env'): Access.SECRET}
-    lines = seatbelt.profile(Plan(rules, False, Path("/t"), {}, Path("/e"))).splitlines()
+    lines = seatbelt.profile(Plan(rules, False, Path("/t"), {}, Path("/e"), Path("/w"))).splitlines()
     allowed = lines.index(r'(allow file-write* network-outbound (subpath "/a \"b\""))')
     assert allowed < lines.index(r'(deny file-read-data (subpath "/a \"b\"/.env"))')
     assert lines[-1] == seatbelt.LOOPBACK

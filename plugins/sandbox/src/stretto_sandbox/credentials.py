@@ -3,8 +3,9 @@
 import os
 import re
 import subprocess
-from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from stretto import Scope
@@ -96,21 +97,17 @@ def _is_secret(path: str) -> bool:
 
 
 def _search(scope: Scope) -> Iterator[str]:
-    folders, home = deque([str(scope.project.root)]), str(scope.project.home)
-    for _ in range(MOST_FOLDERS):
-        try:
-            entries = list(os.scandir(folders.popleft()))
-        except IndexError:
-            return
-        except OSError:
-            continue
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                if entry.name not in DEPENDENCIES and entry.path != home:
-                    folders.append(entry.path)
-            elif SECRET_FILE.fullmatch(entry.name) or KEY_FILE.fullmatch(entry.name):
-                yield entry.path
-    scope.notice(f"Only the project's first {MOST_FOLDERS:,} folders were searched for secrets to hide.", "warning")
+    folders, home = [str(scope.project.root)], str(scope.project.home)
+    for folder in islice(folders, MOST_FOLDERS):
+        with suppress(OSError):
+            for entry in list(os.scandir(folder)):
+                if entry.is_dir(follow_symlinks=False):
+                    if entry.name not in DEPENDENCIES and entry.path != home:
+                        folders.append(entry.path)
+                elif SECRET_FILE.fullmatch(entry.name) or KEY_FILE.fullmatch(entry.name):
+                    yield entry.path
+    if len(folders) > MOST_FOLDERS:
+        scope.notice(f"Only the project's first {MOST_FOLDERS:,} folders were searched for secrets to hide.", "warning")
 
 
 def _tracked(root: Path) -> set[str]:

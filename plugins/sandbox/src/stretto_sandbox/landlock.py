@@ -6,9 +6,11 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
+from stretto import UsageError
 from stretto_sandbox import restrict
-from stretto_sandbox.mechanism import Mechanism, Missing, Plan, trial
+from stretto_sandbox.mechanism import Mechanism, Plan, trial
 from stretto_sandbox.policy import Access, Rules, access
+from stretto_shell import Confinement
 
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 LETTERS = {Access.READ: "r", Access.WRITE: "w"}
@@ -18,21 +20,21 @@ class Landlock(Mechanism):
     def __init__(self) -> None:
         self._version = restrict.version()
         if self._version < restrict.TRUNCATE_SINCE or os.uname().machine not in restrict.ARCHITECTURES:
-            raise Missing("Landlock needs Linux 6.2 or newer, with it switched on, on x86-64 or ARM64")
+            raise UsageError("Landlock needs Linux 6.2 or newer, with it switched on, on x86-64 or ARM64")
 
     @cached_property
     def _can_unshare(self) -> bool:
         """Containers, and some distributions, refuse a process a network of its own."""
         return not trial(os.path.realpath(sys.executable), "-IS", restrict.__file__, "n:")
 
-    def script(self, plan: Plan) -> list[str]:
+    def confine(self, plan: Plan) -> Confinement:
         rules = {**plan.rules, Path("/dev"): Access.SHARED, **{Path("/dev", name): Access.WRITE for name in DEVICES}}
         words = [f"{LETTERS.get(granted, 'h')}:{path}" for path, granted in rules.items()]
         if not plan.network:
             words += ["n:"] if self._can_unshare else [f"s:{socket.AF_INET}", f"s:{socket.AF_INET6}"]
         if self._version < restrict.SOCKETS_SINCE:
             words.append(f"s:{socket.AF_UNIX}")
-        return [restrict.__file__, *words]
+        return Confinement(plan.folder, script=(restrict.__file__, *words))
 
     def shortcomings(self, plan: Plan) -> list[str]:
         limits = ["change the mode and times of your files outside the workspace", "use /dev/shm and your terminals"]

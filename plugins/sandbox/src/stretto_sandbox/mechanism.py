@@ -3,10 +3,12 @@
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Protocol
 
 from attrs import frozen
 
 from stretto_sandbox.policy import Rules
+from stretto_shell import Confinement
 
 NOTHING = "/bin/sh", "-c", ":"
 
@@ -21,32 +23,25 @@ class Plan:
     """Clean copies of secret files."""
     empty: Path
     """A file to stand in for the others, as some tools stop at a settings file that they cannot open."""
-    overlay: Path | None = None
-    """A folder whose changes are to be thrown away."""
+    folder: Path
+    """Where commands start."""
+    overlay: bool = False
+    """Whether changes to that folder are to be thrown away."""
 
 
-class Mechanism:
-    mounts = False
+class Mechanism(Protocol):
+    """Making one raises `UsageError`, with the reason, if it cannot work here."""
+
+    mounts: bool = False
     """Whether it can put one file or folder in the place of another."""
 
     def can_overlay(self, folder: Path) -> bool:
         return False
 
-    def prefix(self, plan: Plan) -> list[str]:
-        """See `Confinement.prefix`."""
-        return []
-
-    def script(self, plan: Plan) -> list[str]:
-        """See `Confinement.script`."""
-        return []
+    def confine(self, plan: Plan) -> Confinement: ...
 
     def shortcomings(self, plan: Plan) -> list[str]:
         """The promises that it cannot keep here."""
-        return []
-
-
-class Missing(Exception):
-    """Says why a mechanism cannot be used."""
 
 
 def trial(*command: str) -> str:

@@ -12,7 +12,7 @@ from stretto import CoreSettings, Failed, Scope, Step, UsageError
 from stretto_sandbox import caches, credentials, gitconfig, throwaway
 from stretto_sandbox.bubblewrap import Bubblewrap
 from stretto_sandbox.landlock import Landlock
-from stretto_sandbox.mechanism import Mechanism, Missing, Plan
+from stretto_sandbox.mechanism import Mechanism, Plan
 from stretto_sandbox.plugin import SandboxSettings
 from stretto_sandbox.policy import Access, Policy, real
 from stretto_sandbox.seatbelt import Seatbelt
@@ -36,9 +36,8 @@ def _needs_commands(scope: Scope) -> bool:
     steps = [part for part in scope.project.walk(scope.workflow) if isinstance(part, Step)]
     if any(step.agent and "execute" in scope.plugins.access(step.agent.tools) for step in steps):
         return True
-    return any(
-        keys.get(key) for keys in (scope.settings.values, *(step.keys for step in steps)) for key in COMMAND_KEYS
-    )
+    holders = scope.settings.values, *(step.keys for step in steps)
+    return any(keys.get(key) for keys in holders for key in COMMAND_KEYS)
 
 
 def _mechanism(scope: Scope) -> Mechanism:
@@ -46,7 +45,7 @@ def _mechanism(scope: Scope) -> Mechanism:
     for kind in (partial(Bubblewrap, scope.project.root), Landlock) if sys.platform == "linux" else (Seatbelt,):
         try:
             return kind()
-        except Missing as missing:
+        except UsageError as missing:
             reasons.append(f"\n  {missing}")
     advice = "Install bubblewrap, or pass --no-sandbox to let commands do all that you can."
     raise UsageError(f"This run needs commands, and no sandbox works here:{''.join(reasons)}\n{advice}")
@@ -93,24 +92,24 @@ class Sandbox:
 
     def _plan(self, more: dict[Path, Access]) -> Plan:
         rules = self._policy.for_commands(self._rules | more)
-        return Plan(rules, self._policy.network, self._temporary, self._copies, self._empty)
+        return Plan(rules, self._policy.network, self._temporary, self._copies, self._empty, self._policy.workspace)
 
     def confine(self, writable: bool) -> Confinement:
         workspace = self._policy.workspace
         if writable:
-            return self._confinement(self._plan({}), workspace)
+            return self._confinement(self._plan({}))
         if self._can_overlay:
-            return self._confinement(evolve(self._plan({workspace: Access.READ}), overlay=workspace), workspace)
+            return self._confinement(evolve(self._plan({workspace: Access.READ}), overlay=True))
         holder = TemporaryDirectory(dir=self._own, ignore_cleanup_errors=True)
         (copy := Path(holder.name, workspace.name)).mkdir()
-        plan = self._plan({workspace: Access.READ, copy: Access.WRITE})
+        plan = evolve(self._plan({workspace: Access.READ, copy: Access.WRITE}), folder=copy)
         throwaway.copy(workspace, copy, plan.rules)
-        return evolve(self._confinement(plan, copy), release=holder.cleanup)
+        return evolve(self._confinement(plan), release=holder.cleanup)
 
-    def _confinement(self, plan: Plan, folder: Path) -> Confinement:
+    def _confinement(self, plan: Plan) -> Confinement:
         variables = dict(self._variables)
         if self._copies and not self._mechanism.mounts:
             path = self._scope.recall("environment", {}).get("PATH") or os.pathsep.join(os.get_exec_path())
             place = Path(mkdtemp(dir=self._own))
-            variables |= gitconfig.redirect(self._copies, self._policy.repository, place, folder, path)
-        return Confinement(folder, tuple(self._mechanism.prefix(plan)), tuple(self._mechanism.script(plan)), variables)
+            variables |= gitconfig.redirect(self._copies, self._policy.repository, place, plan.folder, path)
+        return evolve(self._mechanism.confine(plan), env=variables)

@@ -2,8 +2,10 @@
 
 import json
 
-from stretto_sandbox.mechanism import NOTHING, Mechanism, Missing, Plan, trial
+from stretto import UsageError
+from stretto_sandbox.mechanism import NOTHING, Mechanism, Plan, trial
 from stretto_sandbox.policy import Access
+from stretto_shell import Confinement
 
 PROGRAM = "/usr/bin/sandbox-exec"
 # Of two rules that match, the later wins.
@@ -21,10 +23,10 @@ LOOPBACK = '(allow network-outbound (remote ip "localhost:*"))'
 class Seatbelt(Mechanism):
     def __init__(self) -> None:
         if problem := trial(PROGRAM, "-p", BASE, *NOTHING):
-            raise Missing(problem)
+            raise UsageError(problem)
 
-    def prefix(self, plan: Plan) -> list[str]:
-        return [PROGRAM, "-p", profile(plan)]
+    def confine(self, plan: Plan) -> Confinement:
+        return Confinement(plan.folder, prefix=(PROGRAM, "-p", profile(plan)))
 
     def shortcomings(self, plan: Plan) -> list[str]:
         loopback = [] if plan.network else ["On macOS, commands can still reach this machine's own servers."]

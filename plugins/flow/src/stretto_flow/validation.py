@@ -13,18 +13,14 @@ ENDINGS = {"run": ("done", "failed"), "call": ("done", "aborted")}
 
 def check_step(project: Project, step: Step) -> None:
     members = step.read(FlowKeys).parallel if "parallel" in step.keys else ()
-    for problem in (
-        *_key_problems(step),
-        *_condition_problems(project, step, members),
-        *_clashes(project, step, members),
-    ):
+    for problem in _problems(project, step, members):
         raise UsageError(f"{step.source}: step '{step.name}': {problem}")
     for member in members:
         if member.transitions:
             warn(f"{member.source}: a member's next_step is not used. The transitions of '{step.name}' route.")
 
 
-def _key_problems(step: Step) -> Iterator[str]:
+def _problems(project: Project, step: Step, members: tuple[Step, ...]) -> Iterator[str]:
     for key, kind in (("concurrency", "parallel"), ("edit_in_turn", "parallel"), ("timeout_seconds", "run")):
         if key in step.keys and kind not in step.keys:
             yield f"{key} belongs on a step that has `{kind}`."
@@ -33,9 +29,6 @@ def _key_problems(step: Step) -> Iterator[str]:
             yield f"`{kind}` is empty."
         if step.instruction:
             yield f"no agent would read the instruction of a step that has `{kind}`."
-
-
-def _condition_problems(project: Project, step: Step, members: tuple[Step, ...]) -> Iterator[str]:
     for transition in step.transitions:
         condition, match = project.plugins.condition(transition.condition)
         if condition in AGGREGATES and not members:
@@ -46,9 +39,6 @@ def _condition_problems(project: Project, step: Step, members: tuple[Step, ...])
             # Only a bare word can be judged here: another plugin may give its own conditions a meaning.
             if kind in step.keys and condition.name == "STATUS" and match[0].lower() not in endings:
                 yield f"a `{kind}` step ends as {' or '.join(endings)}, never as '{match[0]}'."
-
-
-def _clashes(project: Project, step: Step, members: tuple[Step, ...]) -> Iterator[str]:
     for name, count in Counter(member.name for member in members).items():
         if count > 1:
             yield f"more than one member is named '{name}'."

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from stretto import UsageError
-from stretto_takt.expressions import follow, parse, parts
+from stretto_takt import expressions
 
 DATA = {
     "n": 2,
@@ -17,7 +17,7 @@ DATA = {
 
 
 def evaluate(text):
-    return parse(text)(lambda name: follow(DATA, parts(name)[2:]))
+    return expressions.evaluate(text, lambda path: expressions.follow(DATA, path[2:]))
 
 
 @pytest.mark.parametrize(
@@ -67,8 +67,13 @@ def test_generated_expressions_have_their_value_and_damaged_ones_a_plain_error()
 
 
 @pytest.mark.parametrize(
-    "text", ["", "1 ==", "a == 1", "(true", "true)", '"open', "1 = 1", "(" * 999, "!" * 999 + "true"]
+    "text",
+    [
+        *("", "1 ==", "a == 1", "(true", "true)", '"open', "1 = 1", "(" * 999, "!" * 99_999 + "true"),
+        *('"a" "b"', "1 < 2 < 3", "(1, 2)", "exists", "true || exists(null, 1 1)", "contains(1)", "atom(1)"),
+    ],
+    ids=lambda text: text[:30],
 )
 def test_nonsense_is_refused(text):
     with pytest.raises(UsageError):
-        parse(text)
+        evaluate(text)

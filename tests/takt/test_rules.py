@@ -71,6 +71,18 @@ def test_a_judge_steps_in_after_each_threshold_of_rounds(scratch, without_stalem
     assert finished.outcome == "aborted" and "Looped 2 times" in told(judge) and len(judge.messages) == 1
 
 
+def test_steps_without_rules_are_watched_and_do_not_run_on_into_the_judge(scratch, without_stalemates):
+    flow = """
+        initial_step: a
+        loop_monitors: [{cycle: [b, a], threshold: 1, judge: {rules: [{condition: Enough, next: c}]}}]
+        steps: [{name: a}, {name: b, rules: [{condition: Again, next: a}]}, {name: c}]
+    """
+    scratch.model.script("One.", "[B:1]", "Two.", "[LOOP-JUDGE-1:1]", "Three.")
+    finished = scratch.run(flow=flow)
+    assert [step for step, _ in steps(finished)] == ["a", "b", "a", "loop-judge-1", "c"]
+    assert finished.outcome == "completed"
+
+
 def test_the_route_stands_if_the_judge_fails(scratch, without_stalemates):
     scratch.model.script(*["[REVIEW:2]", "[FIX:1]"] * 2, ProviderError("Down."), "[REVIEW:1]")
     assert scratch.run(flow=LOOP + MONITOR).outcome == "completed"

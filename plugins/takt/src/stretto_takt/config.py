@@ -6,7 +6,7 @@ from typing import Any
 from attrs import evolve, field, frozen
 
 from stretto import Project, structure, warn
-from stretto_takt.dialect import READ_ONLY, Gate, Mode, StepFile, read
+from stretto_takt.dialect import READ_ONLY, Gate, Mode, Providers, StepFile, read
 
 
 @frozen
@@ -42,13 +42,14 @@ class Config:
                 if "allowed_tools" in str(given):
                     warn(f"{file}: allowed_tools is not applied from here. Move it into the workflow.")
 
-    def applied(self, step: StepFile, provider: str) -> StepFile:
+    def applied(self, step: StepFile, workflow: Providers) -> StepFile:
         """A mode can only take editing away here, and not from a step that requires it."""
         gates = list(step.quality_gates)
         for one in self._overrides:
             general = one if step.edit or not one.quality_gates_edit_only else None
             for found in filter(None, [general, one.steps.get(step.name), one.personas.get(step.persona)]):
                 gates += found.quality_gates
+        provider = Providers(provider=step.provider or workflow.provider or self.values.get("provider")).provider_name
         profiles = [one[provider] for one in self._profiles if provider in one]
         modes = [one.step_permission_overrides.get(step.name) for one in profiles]
         mode = next(filter(None, [*modes, *(one.default_permission_mode for one in profiles)]), None)

@@ -1,6 +1,5 @@
 """The union of TAKT's dialects, as types. A key is implemented, only tunes TAKT's providers, or is refused."""
 
-from collections.abc import Mapping
 from copy import copy
 from typing import Any, Literal, TypeVar
 
@@ -12,6 +11,7 @@ from stretto import UsageError, locate, structure
 T = TypeVar("T")
 Names = tuple[str, ...]
 Tables = tuple[Any, ...]
+Parameters = dict[str, dict[Literal["type", "facet_kind", "default"], Any]]
 Mode = Literal["readonly", "edit", "full", "plan", "default", "acceptEdits", "bypassPermissions"]
 READ_ONLY = ("readonly", "plan")
 
@@ -113,8 +113,8 @@ class Candidate:
 @frozen(kw_only=True)
 class FacetPool:
     uses: str = ""
-    policies: Mapping[str, str] = field(factory=dict)
-    knowledge: Mapping[str, str] = field(factory=dict)
+    policies: dict[str, str] = field(factory=dict)
+    knowledge: dict[str, str] = field(factory=dict)
     candidates: tuple[Candidate, ...] = ()
 
 
@@ -123,6 +123,10 @@ class Providers:
     provider: str | dict[str, Any] | None = None
     model: str | None = None
     provider_options: dict[str, Any] = field(factory=dict)
+
+    @property
+    def provider_name(self) -> str:
+        return str((self.provider.get("type") if isinstance(self.provider, dict) else self.provider) or "claude")
 
 
 @frozen(kw_only=True)
@@ -173,18 +177,11 @@ class StepFile(Providers):
 
 
 @frozen(kw_only=True)
-class LoopMonitor:
+class Monitor:
     cycle: Names = field(validator=min_len(1))
-    judge: Any
+    judge: dict[str, Any] = field(factory=dict)
     threshold: int = field(default=3, validator=gt(0))
     ignore_steps: Names = ()
-
-
-@frozen(kw_only=True)
-class Parameter:
-    type: str = ""
-    facet_kind: str = ""
-    default: Any = None
 
 
 @frozen(kw_only=True)
@@ -192,28 +189,18 @@ class Subworkflow:
     callable: bool = True
     visibility: str = ""
     returns: Names = ()
-    params: dict[str, Parameter] = field(factory=dict)
-
-
-@frozen
-class Runtime:
-    prepare: Names = ()
+    params: Parameters = field(factory=dict)
 
 
 @frozen(kw_only=True)
 class WorkflowConfig(Providers):
-    runtime: Runtime = Runtime()
+    runtime: dict[Literal["prepare"], Names | None] = field(factory=dict)
 
 
 @frozen
 class SharedRule:
     ref: str
     position: Literal["before_instruction", "after_execution_rules"] = "before_instruction"
-
-
-@frozen
-class AllSteps:
-    rules: tuple[str | SharedRule, ...] = ()
 
 
 @frozen(kw_only=True)
@@ -227,15 +214,15 @@ class WorkflowFile:
     capabilities: Names = ()
     subworkflow: Subworkflow = Subworkflow()
     loop_monitors: Tables = ()
-    all_steps: AllSteps = AllSteps()
-    facet_pools: Mapping[str, FacetPool] = field(factory=dict)
-    personas: Mapping[str, str] = field(factory=dict)
-    policies: Mapping[str, str] = field(factory=dict)
-    knowledge: Mapping[str, str] = field(factory=dict)
-    instructions: Mapping[str, str] = field(factory=dict)
-    report_formats: Mapping[str, str] = field(factory=dict)
-    output_contracts: Mapping[str, str] = field(factory=dict)
-    schemas: Mapping[str, str] = field(factory=dict)
+    all_steps: dict[Literal["rules"], tuple[str | SharedRule, ...] | None] = field(factory=dict)
+    facet_pools: dict[str, FacetPool] = field(factory=dict)
+    personas: dict[str, str] = field(factory=dict)
+    policies: dict[str, str] = field(factory=dict)
+    knowledge: dict[str, str] = field(factory=dict)
+    instructions: dict[str, str] = field(factory=dict)
+    report_formats: dict[str, str] = field(factory=dict)
+    output_contracts: dict[str, str] = field(factory=dict)
+    schemas: dict[str, str] = field(factory=dict)
 
 
 @frozen

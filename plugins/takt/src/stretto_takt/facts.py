@@ -7,7 +7,7 @@ from re import Match
 from typing import Any
 
 from stretto import Execution, Scope, StepResult
-from stretto_takt.expressions import follow, parse, parts
+from stretto_takt.expressions import evaluate, follow
 from stretto_takt.extras import extras
 
 
@@ -16,13 +16,14 @@ def holds(scope: Scope, match: Match[str], result: StepResult) -> bool:
         condition, first = scope.plugins.condition(match["first"])
         if not condition.holds(scope, first, result):
             return False
-    return parse(match["expression"])(lambda reference: look_up(scope, reference, result)) is True
+    return evaluate(match["expression"], lambda reference: look_up(scope, reference, result)) is True
 
 
-def look_up(scope: Scope, reference: str, current: StepResult | None = None) -> Any:
-    match parts(reference):
+def look_up(scope: Scope, reference: list[str], current: StepResult | None = None) -> Any:
+    match reference:
         case ["structured", step, *path]:
-            found = (one for result in _results(scope, current) for one in (result, *result.children))
+            results = filter(None, [current, *(one.result for one in _history(scope))])
+            found = (one for result in results for one in (result, *result.children))
             return follow(next((json_in(one.text) for one in found if one.step == step), None), path)
         case ["context", step, *path]:
             inputs = next((extras(one).context for one in scope.workflow.steps if one.name == step), {})
@@ -31,8 +32,8 @@ def look_up(scope: Scope, reference: str, current: StepResult | None = None) -> 
             return follow({name: task if kind == "task_context" else absent for name, kind in inputs.items()}, path)
         case ["run", "attended"]:
             return attended(scope)
-        case ["run", "looping", number]:
-            return _looping(scope, number)
+        case ["run", "looping", judge]:
+            return _looping(scope, judge)
     return None
 
 
@@ -64,17 +65,11 @@ def _history(scope: Scope) -> Iterator[Execution]:
     return (one for one in reversed(list(scope.state.executions.values())) if one.parent == parent)
 
 
-def _results(scope: Scope, current: StepResult | None) -> Iterator[StepResult]:
-    yield from filter(None, [current])
-    yield from (one.result for one in _history(scope) if one.result)
-
-
-def _looping(scope: Scope, number: str) -> bool:
-    """Whether the steps since the last judgement end in enough rounds of that monitor's cycle."""
-    monitors = [monitor for step in scope.workflow.steps if (monitor := extras(step).monitor)]
-    if not (monitor := follow(monitors, [number])):
+def _looping(scope: Scope, judge: str) -> bool:
+    """Whether the steps since the last judgement end in enough rounds of the cycle that this judge watches."""
+    if not (monitor := next((extras(step).monitor for step in scope.workflow.steps if step.name == judge), None)):
         return False
     # A judge's name is in no cycle, so the count starts again after it.
-    names = (one.step for one in _history(scope) if one.step not in monitor.ignored)
+    names = (one.step for one in _history(scope) if one.step not in monitor.ignore_steps)
     rounds = range(monitor.threshold)
     return all(next(names, None) == name for _ in rounds for name in reversed(monitor.cycle))

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from stretto import UsageError, locate, structure, unknown
-from stretto_takt.dialect import Parameter
+from stretto_takt.dialect import Parameters
 from stretto_takt.library import MAX_DEPTH, Library
 
 MAX_ITEMS = 1000
 
 
-def arguments(declared: Mapping[str, Parameter], given: Mapping[str, Any]) -> dict[str, Any]:
+def arguments(declared: Parameters, given: Mapping[str, Any]) -> dict[str, Any]:
     for name in sorted(given.keys() - declared.keys()):
         raise UsageError(unknown("parameter", name, declared))
-    return {name: one.default for name, one in declared.items() if one.default is not None} | dict(given)
+    return {name: one["default"] for name, one in declared.items() if one.get("default") is not None} | dict(given)
 
 
 def bind(data: Any, values: Mapping[str, Any]) -> Any:
@@ -44,12 +44,11 @@ def expand(library: Library, step: Any, beside: Path) -> Any:
     for _ in range(MAX_DEPTH):
         if not isinstance(step, dict) or "uses" not in step:
             return step
-        path = library.require("step fragment", str(step["uses"]), beside, "steps/{}.yaml", "steps/{}.yml")
-        fragment = structure(library.project.catalog.document(path), dict[str, Any], str(path))
-        declared = structure(fragment.pop("params", None) or {}, dict[str, Parameter], str(path))
+        fragment, path = library.table("step fragment", str(step["uses"]), beside, "steps")
+        declared = structure(fragment.pop("params", None) or {}, Parameters, str(path))
         step = copy(step)
         given = structure(step.pop("with", None) or {}, dict[str, Any], f"{locate(step)}: with")
         del step["uses"]
-        step.update({"name": path.stem} if "uses" not in fragment and "name" not in {**fragment, **step} else {})
-        step.update(bind(fragment, arguments(declared, given)) | step)
+        unnamed = {} if "uses" in fragment else {"name": path.stem}
+        step.update(unnamed | bind(fragment, arguments(declared, given)) | step)
     raise UsageError(f"the fragment '{step.get('uses')}' uses others without end.")

@@ -3,10 +3,12 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
+from typing import Any
 
-from stretto import Project, UsageError
+from stretto import Project, UsageError, structure
+from stretto_takt.config import Config
 
 NAME = re.compile(r"[\w@][\w./-]{0,200}")
 PATH = re.compile(r"(~|\.{0,2})/\S+|\S+\.(md|ya?ml|json)", re.IGNORECASE)
@@ -16,26 +18,26 @@ MAX_CHARACTERS = 10_000_000
 
 
 class Library:
-    """One for a workflow and all that it calls."""
+    """One for a workflow and all that it calls, which share its limits and its warnings."""
 
-    def __init__(self, project: Project, workflow: Path, language: str) -> None:
-        self.project, self.user = project, Path.home() / ".takt"
+    def __init__(self, project: Project, workflow: Path) -> None:
+        self.project, self.config, self.user = project, Config(project), Path.home() / ".takt"
         self.missing: set[str] = set()
-        self._characters = 0
+        self.tuning: set[str] = set()
+        self.steps, self._characters = count(), 0
         self._texts: dict[Path, str] = {}
         self._open: list[Path] = []
         folder = workflow.parent
         package = folder.parent if folder.name in ("workflows", "pieces") else folder
-        builtins = list(self._builtins(language))
-        usual = [project.root / ".takt", self.user, *builtins]
+        usual = [project.root / ".takt", self.user, *self._builtins()]
         self.layers = usual if package in usual else [package, *usual]
         self._roots = [project.root, *self.layers]
 
     def find(self, reference: str, beside: Path, *patterns: str, after: Path | None = None) -> Path | None:
         """By path, or by name in the first layer that has one of `patterns`; `after` starts below that file."""
         if len(reference) < 250 and PATH.fullmatch(reference):
-            start = (Path.home() / reference[2:],) if reference[:2] == "~/" else (beside / reference,)
-            candidates = [*start, self.project.root / reference]
+            start = Path.home() / reference[2:] if reference[:2] == "~/" else beside / reference
+            candidates = [start, self.project.root / reference]
         elif not NAME.fullmatch(reference):
             return None
         else:
@@ -58,6 +60,10 @@ class Library:
             return path
         raise UsageError(f"no {what} '{reference}' is in .takt/, ~/.takt/ or TAKT's built-ins (STRETTO_TAKT_BUILTINS).")
 
+    def table(self, what: str, reference: str, beside: Path, folder: str) -> tuple[dict[str, Any], Path]:
+        path = self.require(what, reference, beside, f"{folder}/{{}}.yaml", f"{folder}/{{}}.yml")
+        return structure(self.project.catalog.document(path), dict[str, Any], str(path)), path
+
     def facet(self, kind: str, reference: str, beside: Path, after: Path | None = None) -> str | None:
         """A facet's text, with what it includes and extends."""
         if not (path := self.find(reference, beside, f"facets/{kind}/{{}}.md", f"{kind}/{{}}.md", after=after)):
@@ -72,12 +78,10 @@ class Library:
 
     def expand(self, kind: str, text: str, file: Path) -> str:
         def insert(match: re.Match[str]) -> str:
-            if match[1]:
-                found = self.facet(kind, match[1], file.parent, after=file)
-            else:
-                found = self.facet("partials", match[2], file.parent)
+            name = match[1] or match[2]
+            found = self.facet(kind, name, file.parent, file) if match[1] else self.facet("partials", name, file.parent)
             if found is None:
-                self.missing.add(match[1] or match[2])
+                self.missing.add(name)
             return found or ""
 
         return INSERTION.sub(insert, text).strip()
@@ -88,17 +92,11 @@ class Library:
             raise UsageError(f"the workflow's facets expand to more than the limit of {MAX_CHARACTERS:,} characters.")
         return text
 
-    def _builtins(self, language: str) -> Iterator[Path]:
-        if chosen := os.environ.get("STRETTO_TAKT_BUILTINS"):
-            folders = [Path(chosen).expanduser().resolve()]
-            if not folders[0].is_dir():
-                raise UsageError(f"STRETTO_TAKT_BUILTINS: {chosen} is not a folder.")
-        else:
-            program = shutil.which("takt")
-            packages = [
-                self.project.root / "node_modules/takt",
-                *(Path(program).resolve().parents[:3] if program else ()),
-            ]
-            folders = [package / "builtins" for package in packages if (package / "builtins").is_dir()]
-        for folder in folders[:1]:
-            yield from (one for one in dict.fromkeys([folder / language, folder / "en", folder]) if one.is_dir())
+    def _builtins(self) -> list[Path]:
+        if (chosen := os.environ.get("STRETTO_TAKT_BUILTINS")) and not Path(chosen).expanduser().is_dir():
+            raise UsageError(f"STRETTO_TAKT_BUILTINS: {chosen} is not a folder.")
+        installed = Path(program).resolve().parents[:3] if (program := shutil.which("takt")) else ()
+        usual = (package / "builtins" for package in (self.project.root / "node_modules/takt", *installed))
+        folder = Path(chosen).expanduser().resolve() if chosen else next(filter(Path.is_dir, usual), None)
+        languages = ("ja", "en", "") if self.config.values.get("language") == "ja" else ("en", "")
+        return [folder / language for language in languages] if folder else []

@@ -38,15 +38,12 @@ class SystemKeys:
     takt_system: bool = field(default=False, metadata={"help": "Marks a translated TAKT step that only routes."})
 
 
-def signs(data: Any) -> set[str]:
-    """A workflow's keys that only TAKT's dialects have."""
-
-    def of_steps(steps: Any) -> Iterator[str]:
-        for step in steps if isinstance(steps, list) else ():
-            if isinstance(step, dict):
-                yield from (*STEP_SIGNS & step.keys(), *of_steps(step.get("parallel")))
-
-    return {*WORKFLOW_SIGNS & data.keys(), *of_steps(data.get("steps"))} if isinstance(data, dict) else set()
+def signs(data: Any, keys: set[str] = WORKFLOW_SIGNS, inner: str = "steps") -> set[str]:
+    """A workflow's keys that only TAKT's dialects have, with those of its steps and their members."""
+    if not isinstance(data, dict):
+        return set()
+    steps = data[inner] if isinstance(data.get(inner), list) else []
+    return (keys & data.keys()).union(*(signs(step, STEP_SIGNS, "parallel") for step in steps))
 
 
 # Last, so that a file in workflows/ beats its older copy in pieces/.
@@ -91,9 +88,9 @@ def stretto_conditions() -> list[Condition]:
 def stretto_check_step(project: Project, step: Step) -> None:
     for transition in step.transitions:
         if expression := project.plugins.condition(transition.condition)[1].groupdict().get("expression"):
-            from stretto_takt.expressions import parse
+            from stretto_takt.expressions import evaluate
 
-            parse(expression, transition.source)
+            evaluate(expression, lambda reference: None, transition.source)
 
 
 @hookimpl

@@ -1,6 +1,7 @@
 """The little that a translated step needs while it runs."""
 
 import json
+import re
 from collections.abc import Generator
 from typing import Any
 
@@ -22,10 +23,12 @@ from stretto import (
 )
 from stretto_takt import reports
 from stretto_takt.dialect import Rule
+from stretto_takt.expressions import parts
 from stretto_takt.extras import NOT_NEEDED, extras
 from stretto_takt.facts import attended, json_in, look_up
 
 RETRIES = 2
+ON_ERROR = r'(all|any)\(.*"error"'
 
 
 def run_step(scope: Scope) -> Generator[None, StepResult | None, StepResult | None]:
@@ -35,12 +38,13 @@ def run_step(scope: Scope) -> Generator[None, StepResult | None, StepResult | No
     try:
         result = yield
     except (Failed, ProviderError) as error:
-        if not (own.error_label or own.monitor):
+        group = scope.parent.step.transitions if scope.parent and "parallel" in scope.parent.step.keys else ()
+        if not (own.monitor or any(re.match(ON_ERROR, transition.condition) for transition in group)):
             raise
         scope.notice(f"Step '{step.name}' failed, which its workflow allows for: {error}", "warning")
         # Without a judgement, the loop goes on as it would have.
         target = own.monitor.cycle[0] if own.monitor else None
-        return StepResult(step.name, own.error_label, str(error), next_step=target)
+        return StepResult(step.name, None if own.monitor else "error", str(error), next_step=target)
     result = result or StepResult(step.name, text=scope.previous.text if scope.previous else "")
     if "call" in step.keys and (step.transitions or "statuses" in step.keys):
         result = evolve(result, status=scope.recall("returned", COMPLETE if result.status == "done" else ABORT))
@@ -103,7 +107,7 @@ def variable(scope: Scope, name: str) -> str | None:
         case ["report", file]:
             return reports.read(scope, file)
         case ["structured" | "context" as root, path]:
-            value = look_up(scope, f"{root}.{path}")
+            value = look_up(scope, [root, *parts(path)])
             return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         case ["takt", "reports"]:
             return reports.listing(scope)

@@ -42,6 +42,12 @@ def test_check_follows_the_routes(scratch, steps, code, said):
     assert done.returncode == code and said in done.stderr and bool(said) == bool(done.stderr)
 
 
+@pytest.mark.parametrize(("model", "said"), [("sonet", "Did you mean 'sonnet'"), ("antropic:x", "unknown backend")])
+def test_check_warns_of_a_model_that_does_not_exist_here(scratch, model, said):
+    done = scratch.stretto("check", flow(scratch, ("a", {}, {"agent": "coder", "model": model})))
+    assert done.returncode == 0 and re.match(f"warning: .*step 'a': .*{said}", done.stderr)
+
+
 def test_check_looks_inside_a_called_workflow(scratch):
     flow(scratch, ("a", {"done": "a"}), name="inner.yaml")
     done = scratch.stretto("check", flow(scratch, ("outer", {}, {"call": "inner.yaml"})))
@@ -94,11 +100,15 @@ def test_explain_says_what_fires_what_waits_and_what_is_left_out(scratch):
     scratch.write(".openhands/microagents/queues.md", "---\ntriggers: [kafka]\n---\n" + "x" * 400)
     scratch.write(".openhands/microagents/styles.md", "---\nglobs: ['*.css']\n---\nBODY-styles")
     scratch.write("~/.stretto/microagents/queues.md", "---\ntriggers: [kafka]\n---\nBODY-shadowed")
+    scratch.write(".stretto/microagents/latin.md", b"\xe9")
+    scratch.write(".stretto/config.yaml", "disabled_microagents: [docker]")
     shown = scratch.stretto("explain", "Tune kafka").stdout
     fire, wait, left_out, _ = re.split("Microagents that wait|Microagents that are left out|Step implement", shown)
     assert re.search(r"queues: .*kafka.*\(400 bytes, 100 tokens\)\n.*\.openhands/microagents/queues.md", fire)
-    assert re.search(r"styles: .*\*\.css", wait) and ".stretto/microagents/queues.md" in left_out
-    assert "react_19" in left_out and "BODY-" not in shown
+    assert re.search(r"styles: .*\*\.css", wait) and "BODY-" not in shown
+    assert re.search(r"queues: shadowed by .*\.openhands/.*\n.*\.stretto/microagents/queues.md", left_out)
+    for why in ("latin: not UTF-8", "docker: switched off", 'react_19: not for this project: requires {"react"'):
+        assert why in left_out
 
 
 def test_explain_shows_the_prompt_that_a_run_sends(scratch):

@@ -80,6 +80,12 @@ def test_an_unknown_price_is_never_zero(scratch, watch):
     ]
 
 
+def test_the_cost_table_lines_up_with_wide_characters(scratch, watch):
+    scratch.model.script("[A:DONE]", "[A:APPROVE]")
+    shown = watch(flow=TWO_MODELS.replace("build", "実装する"))
+    assert "\n  実装する  test:big " in shown and "\n  look      test:small " in shown
+
+
 def test_the_summary_of_a_resumed_run_covers_all_of_it(scratch, watch):
     scratch.model.script(costing("[A:DONE]", 0.25), costing("Which?\n[A:BLOCKED]", 0.5), costing("[A:APPROVE]", 0.004))
     paused = watch(flow=TWO_MODELS)

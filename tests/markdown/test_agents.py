@@ -32,6 +32,7 @@ def test_ways_to_list_tools(scratch, head):
 def test_without_a_list_the_tools_are_the_built_in_namesakes_or_those_that_look(scratch):
     usual = scratch.project().catalog.agent("coder").tools
     assert "Edit" in usual and agent(scratch, "", ".stretto/agents/coder.md").tools == usual
+    assert agent(scratch, "name: Our Coder", ".stretto/agents/coder.md").tools == usual
     assert agent(scratch, "color: red").tools == ("Read", "Glob", "Grep")
     assert agent(scratch, "tools: []").tools == ()
 

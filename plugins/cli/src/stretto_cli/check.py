@@ -7,7 +7,7 @@ from typing import Literal
 import click
 
 import stretto
-from stretto import ABORT, COMPLETE, Plugins, Project, Rank, UsageError, Workflow
+from stretto import ABORT, COMPLETE, Plugins, Project, Rank, Step, UsageError, Workflow
 from stretto_cli.amounts import count
 from stretto_cli.routes import START, routes
 
@@ -39,11 +39,23 @@ def examine(project: Project, named: Iterable[str] = ()) -> Iterator[Finding]:
     for name in must_work:
         try:
             project.check(workflow := project.catalog.workflow(name))
-            inside = (part for part in project.walk(workflow) if isinstance(part, Workflow))
-            yield from dict.fromkeys(finding for part in inside for finding in _follow_routes(part))
+            yield from dict.fromkeys(
+                finding
+                for part in project.walk(workflow)
+                for finding in (_follow_routes(part) if isinstance(part, Workflow) else _find_model(project, part))
+            )
             yield "ok", f"{name} ({count(len(workflow.steps), 'step')})"
         except UsageError as error:
             yield "error" if must_work[name] else "warning", str(error)
+
+
+def _find_model(project: Project, step: Step) -> Iterator[Finding]:
+    """Only a warning, because aliases and backends differ between machines, and `-m` overrides them."""
+    if step.agent and step.agent.model:
+        try:
+            stretto.choose_model(project, step.agent.model)
+        except UsageError as error:
+            yield "warning", f"{step.source}: step '{step.name}': {error}"
 
 
 def _follow_routes(workflow: Workflow) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
+from unicodedata import east_asian_width
 
 from stretto import Scope, State, Usage, events, money
 from stretto_cli.amounts import abridged
@@ -54,14 +55,23 @@ def _costs(state: State, width: int) -> list[Block]:
     for (step, model), usage in [*totals.items(), (("total", ""), state.usage)]:
         numbers = usage.requests, usage.input_tokens, usage.cached_tokens, usage.output_tokens
         rows.append((step, model, *(f"{number:,}" for number in numbers), money(usage.cost_usd)))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    padded = [[*map(str.ljust, row[:2], widths), *map(str.rjust, row[2:], widths[2:])] for row in rows]
+    widths = [max(map(_cells, column)) for column in zip(*rows, strict=True)]
+    padded = [[*map(_pad, row[:2], widths), *map(str.rjust, row[2:], widths[2:])] for row in rows]
     # A narrow terminal loses the token counts, and then the requests.
     for kept in (6, 3, 2):
         head, *body, total = ("  ".join([*row[:kept], row[-1]]) for row in padded)
         if len(head) <= width:
             break
     return [Block(head, "dim"), *map(Block, body), Block(total, "bold")]
+
+
+def _cells(text: str) -> int:
+    """A Chinese or Japanese character takes two of a terminal's columns."""
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def _pad(text: str, width: int) -> str:
+    return text + " " * (width - _cells(text))
 
 
 def next_commands(scope: Scope, end: events.RunFinished) -> str:

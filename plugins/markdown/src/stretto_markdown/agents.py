@@ -111,6 +111,6 @@ def _from_claude_code(project: Project, agent: Agent) -> Agent:
 
 def _usual_tools(project: Project, name: str, source: str) -> tuple[str, ...]:
     for entry in project.catalog.entries("agent"):
-        if entry.rank == Rank.STANDARD and entry.name == name and entry.source != source:
+        if entry.rank == Rank.STANDARD and entry.name in (name, Path(source).stem) and entry.source != source:
             return cast("Agent", entry.load()).tools
     return LOOKING

@@ -26,6 +26,8 @@ def firing(scratch, head, paths):
         ("./src/**/*.ts*", ["src/b.tsx", "src/old/c.ts"]),
         ("/*.ts", ["a.ts"]),
         ("src/", ["src/b.tsx", "src/old/c.ts", "lib/src/d.js"]),
+        ("src/old, .ci, a.t", ["src/old/c.ts", ".ci/e.yml"]),
+        ("[/src, '!old']", ["src/b.tsx"]),
         ("[src/**, '!src/old/**']", ["src/b.tsx"]),
         ("'{*.js,src/*.tsx}'", ["src/b.tsx", "lib/src/d.js"]),
         ("'[abcdef].t?'", ["a.ts", "src/old/c.ts"]),

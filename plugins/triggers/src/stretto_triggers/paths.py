@@ -72,7 +72,7 @@ class Rule:
 
 
 class Glob:
-    """As in `.gitignore`, one without a slash matches at any depth, and one that ends in a slash is a folder."""
+    """As in `.gitignore`, one without a slash matches at any depth, and a folder stands for all that is below it."""
 
     def __init__(self, written: str) -> None:
         self.negated, glob = written.startswith("!"), written.removeprefix("!")
@@ -89,4 +89,5 @@ class Glob:
     def compiled(self) -> Callable[[str], bool]:
         from wcmatch import glob
 
-        return glob.compile(self.pattern, flags=glob.GLOBSTAR | glob.DOTGLOB).match
+        below = [] if "*" in self.pattern.rpartition("/")[2] else [f"{self.pattern}/**"]
+        return glob.compile([self.pattern, *below], flags=glob.GLOBSTAR | glob.DOTGLOB).match

@@ -76,12 +76,13 @@ def main() -> None:
     gc.set_threshold(20_000)
     code = _exit_code()
     gc.freeze()
-    if code == EXIT_CODES["interrupted"]:
-        # Python would wait for any thread that a library started for a tool call that was abandoned.
-        with suppress(OSError):
-            sys.stdout.flush()
-        os._exit(code)
-    sys.exit(code)
+    with suppress(OSError):
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        if code != EXIT_CODES["interrupted"]:
+            sys.exit(code)
+    # Python would put its own code in place of ours for a closed pipe, and wait for the threads of an abandoned call.
+    os._exit(code or 0)
 
 
 def _exit_code() -> Any:

@@ -10,6 +10,8 @@ from pathlib import Path
 import grimp
 import pytest
 
+import stretto
+
 ROOT = Path(__file__).parents[2]
 FOLDERS = {next(folder.glob("src/stretto*")).name: folder for folder in [ROOT / "core", *ROOT.glob("plugins/*")]}
 PACKAGES = sorted(name for name, folder in FOLDERS.items() if any(folder.glob("src/*/*.py")))
@@ -57,3 +59,8 @@ def test_what_is_imported_is_what_is_declared(package, owners):
     assert not [candidates for candidates in used if not candidates & (required | optional)]
     # A plugin may need another only for what that one contributes at run time.
     assert not {name for name in required - set().union(*used) - NOT_IMPORTED if not name.startswith("stretto-")}
+
+
+def test_the_docs_name_all_that_the_core_exports():
+    pages = "".join((ROOT / "docs" / page).read_text() for page in ("hooks.md", "python.md"))
+    assert not [name for name in stretto.__all__ if not re.search(rf"(`|stretto\.){name}\b", pages)]

@@ -85,6 +85,18 @@ def test_a_page_comes_as_markdown(scratch, serve):
     assert fetch(scratch, site, "old")[0].text.strip() == f"# Café\n\n[Next](http://{site.host}/b)"
 
 
+def test_a_pages_encoding_is_found_as_a_browser_finds_it(scratch, serve):
+    declared = '<meta http-equiv="Content-Type" content="text/html; charset=iso-8859-1">“é”'
+    site = serve(
+        a=page('<meta charset="shift_jis">日本語'.encode("shift_jis")),
+        b=page(declared.encode("cp1252")),
+        c=page(declared.encode(), "text/html; charset=utf-8"),
+        d=page("“é”".encode("utf-16")),
+        e=page("“é”".encode(), "text/plain"),
+    )
+    assert [one.text.strip() for one in fetch(scratch, site, *"abcde")] == ["日本語", *["“é”"] * 4]
+
+
 def test_a_page_that_is_all_script_says_so(scratch, serve):
     assert "JavaScript" in fetch(scratch, serve(a=page(b"<div id=app></div><script>go()</script>")), "a")[0].text
 

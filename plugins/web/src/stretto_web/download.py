@@ -4,6 +4,7 @@ import asyncio
 from contextlib import aclosing
 
 import httpx2
+from w3lib.encoding import html_to_unicode
 
 from stretto import ToolError
 
@@ -46,4 +47,4 @@ async def _text(response: httpx2.Response) -> str:
         body += chunk
         if len(body) > MAX_BYTES:
             raise too_large
-    return body.decode(response.encoding or "utf-8", "replace")
+    return html_to_unicode(response.headers.get("content-type"), bytes(body))[1]

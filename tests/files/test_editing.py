@@ -92,6 +92,11 @@ def test_write_replaces_only_what_the_conversation_has_seen(scratch):
     assert (scratch.root / "new/b").read_text() == "2"
 
 
+def test_write_does_not_ask_for_a_read_that_would_be_refused(scratch):
+    file = scratch.write("a", "old".encode("utf-16"))
+    assert "UTF-16" in scratch.use(write("a", "new"))[0].text and file.read_text("utf-16") == "old"
+
+
 def test_a_failed_write_leaves_the_file_whole(scope, monkeypatch):
     (scope.workspace / "a").write_text("old")
 

@@ -56,7 +56,7 @@ def write(scope: Scope, file_path: str, content: str) -> ToolResult:
     if file_path.endswith("/"):
         raise ToolError(f"{file_path} names a folder. Write a file in it, and the folder is made too.")
     if exists := os.path.lexists(folder.root / name):
-        with folder.open(name) as stream:
+        with open_text(folder, name) as stream:
             before = stream.read(MAX_BYTES)
         if name not in scope.conversation.touched:
             raise ToolError(f"{name} exists. Read it before replacing it, or use Edit.")

@@ -64,6 +64,8 @@ def _matching(folder: Folder, pattern: str, path: str, links: bool) -> Iterator[
         choices = bracex.expand(wanted, keep_escapes=True, limit=200)
     except bracex.ExpansionLimitException:
         raise ToolError("The pattern's braces have too many combinations. Use fewer.") from None
+    # A comma may be part of a name, or make a list.
+    choices += [part.strip() for choice in choices if "," in choice for part in choice.split(",")]
     choices = [re.sub(r"^\./", "/", choice) + "**" * choice.endswith("/") for choice in choices]
     # Web frameworks have folders with names such as [id].
     choices += [choice.replace("[", r"\[") for choice in choices if "[" in choice]

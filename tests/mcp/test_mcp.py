@@ -221,6 +221,11 @@ def test_no_http_server_is_reached_when_the_network_is_off(scratch, http):
     assert "switched off" in warnings(scratch) and not offered(scratch)
 
 
+def test_a_tilde_is_the_home_folder(scratch):
+    server = parse({"command": "~/bin/serve", "args": ["~/notes", "a~"]}).expanded()
+    assert (server.command, server.args) == (f"{scratch.home}/bin/serve", (f"{scratch.home}/notes", "a~"))
+
+
 def test_a_server_given_only_by_address_is_named_after_its_host():
     [(name, entry)] = entries({"sse_servers": ["https://me:pw@tools.test:8/sse"], "stdio_servers": None})
     assert name == "tools.test" and parse(entry).transport == "sse"

@@ -30,7 +30,7 @@ class Server:
             raise ValueError("a server needs either `command` or `url`.")
 
     def expanded(self) -> "Server":
-        """With each `${NAME}` taken from the user's environment."""
+        """With a leading `~` and each `${NAME}` taken from the user's environment."""
         return evolve(
             self,
             command=_expand(self.command),
@@ -74,4 +74,4 @@ def _expand(text: str) -> str:
             raise UsageError(f"the environment variable {match[1]} is not set.")
         return found
 
-    return VARIABLE.sub(value, text)
+    return VARIABLE.sub(value, os.path.expanduser(text))

@@ -56,6 +56,22 @@ def test_secrets_from_the_environment_settings_and_checkout_are_masked(scratch, 
     ]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_an_env_file_is_masked_however_it_was_typed_or_saved(scratch, shown, encoding):
+    forms = ["export A_KEY={}", "B_KEY={}\t# note", "# C_KEY={}", "D_KEY: {}", "E_KEY=`{}`", 'F_KEY="{}"']
+    values = [*(f"private-{number}" for number in range(5)), 'private-\\"5']
+    first, *rest = map(str.format, forms, values)
+    scratch.write(".env", "\r\n".join([first, 'FOLDER="C:\\"', *rest]).encode(encoding))
+    assert shown(",".join(values)) == [",".join([MASK] * 6)]
+    printed = scratch.use(call("Bash", command="cat .env"), sandbox=False)[0].text
+    assert printed.count(MASK) == 6 and "private" not in printed.replace("\0", "")
+
+
+def test_a_providers_key_is_masked_under_any_name(shown, monkeypatch):
+    monkeypatch.setenv("WORK", f"sk-{KEY[::-1]}")
+    assert shown(f"sk-{KEY[::-1]}") == [MASK]
+
+
 def test_ordinary_words_are_not_masked(scratch, shown, monkeypatch):
     monkeypatch.setenv("SSH_AUTH_SOCK", str(scratch.home))
     scratch.write(".env", "PASSWORD=postgres\nKEY=test\nAUTH_URL=http://localhost:3000\nAPP=my-shop-backend\nTOKEN=\n")
@@ -67,7 +83,8 @@ def test_ordinary_words_are_not_masked(scratch, shown, monkeypatch):
 def test_passwords_in_urls_are_masked_and_placeholders_are_not(shown):
     urls = ["https://me:{}@host/a", "redis://:{}@host:6379", "'amqp://me%40x:{}@host'"]
     cases = [(url.format(password), url.format(MASK)) for url in urls for password in ("pw", "p@ss:word")]
-    cases.append(("https://ghp_0123456789abcdefghij@host", f"https://{MASK}@host"))
+    token = "https://ghp_0123456789abcdefghij"
+    cases += [(f"{token}{filler}@host", f"https://{MASK}@host") for filler in ("", ":", ":x", ":x-oauth-basic")]
     plain = "http://host:80/a@b http://host:80?to=a@b ssh://git@host x://u:${PASSWORD}@h x://u:{pw}@h x://u:%s@h"
     cases += [(plain, plain), (cases[0][1], cases[0][1])]
     assert shown(*(given for given, _ in cases)) == [wanted for _, wanted in cases]

@@ -139,7 +139,9 @@ def test_a_daemon_lasts_for_the_step_and_no_longer(scratch):
 
 @linux_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_nothing_outlives_stretto(scratch, number):
+def test_nothing_outlives_stretto(scratch, number, monkeypatch):
+    (temporary := scratch.home / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
     replies = [{"calls": [{"tool": "Bash", "arguments": {"command": f"{DAEMON}; sleep 60"}}]}]
     script = scratch.write("~/script.json", json.dumps(replies))
     command = [sys.executable, "-m", "stretto", "run", "x", "-a", "coder", "-m", f"script:{script}"]
@@ -149,9 +151,9 @@ def test_nothing_outlives_stretto(scratch, number):
         # As a terminal does, to the whole group.
         os.killpg(run.pid, number)
     if number == signal.SIGKILL:
-        wait_until(lambda: not is_held(scratch))
+        wait_until(lambda: not (is_held(scratch) or os.listdir(temporary)))
     else:
-        assert run.returncode == 130 and not is_held(scratch)
+        assert run.returncode == 130 and not (is_held(scratch) or os.listdir(temporary))
 
 
 @linux_only
@@ -229,7 +231,8 @@ def test_secrets_stay_out_of_the_environment_unless_passed_on(scratch, monkeypat
     monkeypatch.setenv("DATABASE_URL", "postgres://app:hunter2@db/app")
     monkeypatch.setenv("SSH_CLIENT", "127.0.0.1 1 22")
     scratch.write("~/.bashrc", "export FROM_BASHRC=value")
-    line = 'echo "$ANTHROPIC_API_KEY|$DATABASE_URL|$FROM_BASHRC|$NPM_TOKEN|$PLAIN"'
+    monkeypatch.setenv("WORK", "sk-ant-not-a-real-key-0123456789")
+    line = 'echo "$ANTHROPIC_API_KEY$WORK|$DATABASE_URL|$FROM_BASHRC|$NPM_TOKEN|$PLAIN"'
     assert use(scratch, bash(line), pass_env=["NPM_TOKEN"])[0].text == "|||value|value\n"
 
 
@@ -254,5 +257,8 @@ def test_a_launched_command_has_the_callers_pipes(scratch):
 
 def test_which_names_look_secret():
     secret = "GH_TOKEN AWS_ACCESS_KEY_ID PGPASSWORD MYSQL_PWD SSH_AUTH_SOCK npm_config__authToken SENTRY_DSN api_key"
-    plain = "PATH PWD GIT_AUTHOR_NAME TOKENIZERS_PARALLELISM KEYBOARD MONKEY max_tokens COMPASS PYTHONPATH"
+    secret += " SSHPASS BW_SESSION OP_SESSION_work"
+    plain = (
+        "DESKTOP_SESSION PATH PWD GIT_AUTHOR_NAME TOKENIZERS_PARALLELISM KEYBOARD MONKEY max_tokens COMPASS PYTHONPATH"
+    )
     assert list(filter(is_secret_name, f"{secret} {plain}".split())) == secret.split()

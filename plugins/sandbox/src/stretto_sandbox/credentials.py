@@ -1,5 +1,7 @@
 """Where credentials are kept: in a home folder, and among a checkout's files."""
 
+import io
+import json
 import os
 import re
 import subprocess
@@ -76,8 +78,9 @@ def text_of(path: str | Path, size: int = 1_000_000) -> str:
     """The start of a regular file, or nothing."""
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return ""
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        return file.read(size)
+    # Windows PowerShell writes UTF-16.
+    with open(path, "rb") as file, io.TextIOWrapper(file, json.detect_encoding(file.peek()), "replace") as text:
+        return text.read(size)
 
 
 def in_checkout(scope: Scope) -> dict[Path, bool]:

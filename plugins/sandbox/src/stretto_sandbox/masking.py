@@ -6,11 +6,14 @@ from collections.abc import Iterator, Mapping
 
 from stretto import Scope
 from stretto_sandbox.credentials import in_checkout, text_of
-from stretto_shell import URL_PASSWORD, is_secret_name
+from stretto_shell import KNOWN_KEY, URL_PASSWORD, is_secret_name
 
 MASK = "[secret masked]"
+# NAME=value, even if it is commented out, or NAME: value. Only looking ahead, a stray quote hides no later line.
 ASSIGNMENT = re.compile(
-    r"""^[ \t]*+(?:export[ \t]+)?([^\s=#]++)[ \t]*+=[ \t]*+(?:"([^"]*)"|'([^']*)'|(.*))""", re.MULTILINE
+    r"^(?:[ \t#]*+(?:export[ \t]+)?([^\s=#]++)[ \t]*+=|(\w++): )[ \t]*+"
+    r"""(?="((?:\\.|[^"])*+)"|'([^']*)'|`([^`]*)`|(.*))""",
+    re.MULTILINE,
 )
 # AUTH_URL and TOKEN_TYPE say something about a secret, and their values also stand in ordinary code.
 ABOUT_A_SECRET = re.compile(r"(?!.*WEBHOOK).*_(UR[LI]|HOST|DOMAIN|FILE|PATH|DIR|MODEL|TYPE|NAME|ENV|HEADER)", re.I)
@@ -30,7 +33,8 @@ class Masker:
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
-            text = text.replace(secret, MASK)
+            # The second is how a command's output shows a UTF-16 file.
+            text = text.replace(secret, MASK).replace("\0".join(secret), MASK)
         return URL_PASSWORD.sub(rf"\1{MASK}", text)
 
 
@@ -48,15 +52,15 @@ def _named(value: object, name: str = "") -> Iterator[str]:
         for inner in value:
             yield from _named(inner, name)
     elif isinstance(value, str):
-        yield from (match[2] for match in URL_PASSWORD.finditer(value))
-        if is_secret_name(name) and not ABOUT_A_SECRET.fullmatch(name):
+        yield from (match[2].removesuffix(":x-oauth-basic") for match in URL_PASSWORD.finditer(value))
+        if KNOWN_KEY.fullmatch(value) or (is_secret_name(name) and not ABOUT_A_SECRET.fullmatch(name)):
             yield value.removeprefix("Bearer ")
 
 
 def _in_file(text: str) -> Iterator[str]:
-    for name, double, single, bare in ASSIGNMENT.findall(text):
-        value = double or single or bare.partition(" #")[0]
-        yield from [value] if RANDOM.search(value) else _named(value, name)
+    for name, label, *quoted, bare in ASSIGNMENT.findall(text):
+        value = "".join(quoted) or re.split(r"\s#", bare)[0]
+        yield from [value] if RANDOM.search(value) else _named(value, name or label)
     yield from re.findall(r"\bpassword[ \t]++([^\s=]\S*)", text)
     if "PRIVATE KEY" in text:
         yield from re.findall(r"^[A-Za-z\d+/=]{16,}$", text.replace("\\n", "\n"), re.MULTILINE)

@@ -1,6 +1,7 @@
 """The runner `sandbox`: chooses a mechanism, and gives commands the run's own folders."""
 
 import os
+import subprocess
 import sys
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,6 +21,8 @@ from stretto_shell import Confinement, KeptShell
 
 # The keys of steps, and the settings, that hold commands.
 COMMAND_KEYS = ("run", "checks", "setup")
+# Its input closes without a line only if Stretto is killed. Some package managers make their folders read-only.
+JANITOR = 'read done || { sleep 1; find "$@" -type d -exec chmod u+w {} +; rm -rf "$@"; }'
 
 
 def prepare(scope: Scope) -> None:
@@ -60,6 +63,18 @@ def open_shell(scope: Scope) -> KeptShell:
         raise Failed(str(error)) from None
 
 
+def _remove_if_killed(scope: Scope, *folders: Path) -> None:
+    janitor = subprocess.Popen(
+        ["/bin/sh", "-c", JANITOR, "sh", *folders],
+        env={"PATH": os.defpath},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    scope.exits.callback(janitor.communicate, b"\n")
+
+
 class Sandbox:
     """What a run's steps share."""
 
@@ -67,6 +82,7 @@ class Sandbox:
         self._scope, self._mechanism, self._policy = scope, scope.resource(_mechanism), scope.resource(Policy)
         # Not in `scope.scratch`, where a command could swap these folders for links to others.
         self._own = real(scope.exits.enter_context(TemporaryDirectory(prefix="stretto-", ignore_cleanup_errors=True)))
+        _remove_if_killed(scope, self._own, scope.scratch)
         self._temporary, cache, self._empty = self._own / "tmp", self._own / "cache", self._own / "empty"
         self._temporary.mkdir()
         self._empty.touch()

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from stretto import lazy_names
 
 if TYPE_CHECKING:
-    from stretto_shell.environment import URL_PASSWORD, is_secret_name, passed_on
+    from stretto_shell.environment import KNOWN_KEY, URL_PASSWORD, is_secret_name, passed_on
     from stretto_shell.shell import Confinement, KeptShell, keeper_files
 
-__all__ = ["URL_PASSWORD", "Confinement", "KeptShell", "is_secret_name", "keeper_files", "passed_on"]
+__all__ = ["KNOWN_KEY", "URL_PASSWORD", "Confinement", "KeptShell", "is_secret_name", "keeper_files", "passed_on"]
 __getattr__ = lazy_names(__name__, __all__, "environment", "shell")

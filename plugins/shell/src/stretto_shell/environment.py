@@ -7,13 +7,17 @@ from stretto import Scope
 from stretto_shell.plugin import ShellSettings
 
 SECRET_NAME = re.compile(
-    r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|_PWD$"
+    r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|_PWD$|(SSH|DB)PASS|^(BW|OP)_SESSION"
     r"|(TOKEN|(API|ACCESS|PRIVATE)KEY)(?![A-Z])"
     r"|(?<![A-Z])(KEYS?|PASS|PAT|AUTH|AUTHORIZATION|BEARER|JWT|DSN|COOKIE|HEADERS|CREDS|CONNECTION_STRING)(?![A-Z])",
     re.IGNORECASE,
 )
 # A password, or a long token in a user's place, but no placeholder. No match crosses a slash, so the search is linear.
-URL_PASSWORD = re.compile(r"""(://[^\s/:?#"'\[]*+:|://(?=[\w-]{20,}+@))((?![$<{*]|%[s(])[^\s/?#"]+)(?=@)""")
+URL_PASSWORD = re.compile(
+    r"""(://(?=[\w-]{20,}+(?::x-oauth-basic|:x?)?@)|://[^\s/:?#"'\[]*+:)((?![$<{*]|%[s(])[^\s/?#"]+)(?=@)"""
+)
+# Providers' and forges' keys show what they are, whatever the variable is called.
+KNOWN_KEY = re.compile(r"(sk-|xai-|gsk_|hf_|AIza|gh[opsu]_|github_pat_|glpat-|xox[bp]-)[\w-]{20,}")
 # These would point a command at the person's own repository, start-up file or desktop, or may hold a token.
 PERSONAL = re.compile(
     r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|CONFIG_(COUNT|PARAMETERS|KEY_\d+|VALUE_\d+))"
@@ -45,9 +49,12 @@ def passed_on(scope: Scope) -> tuple[str, ...]:
 def inherited(scope: Scope) -> dict[str, str]:
     """Stretto's own environment without its secrets, and with nothing that would wait for a person."""
     passed = passed_on(scope)
-    kept = {
-        name: value
-        for name, value in os.environ.items()
-        if name in passed or not (is_secret_name(name) or URL_PASSWORD.search(value) or PERSONAL.fullmatch(name))
-    }
-    return kept | UNATTENDED
+    return {
+        name: value for name, value in os.environ.items() if name in passed or not _private(name, value)
+    } | UNATTENDED
+
+
+def _private(name: str, value: str) -> bool:
+    return bool(
+        is_secret_name(name) or PERSONAL.fullmatch(name) or KNOWN_KEY.fullmatch(value) or URL_PASSWORD.search(value)
+    )

@@ -87,7 +87,9 @@ class Received:
         return _text(self.messages[len(roles) - 1 - roles[::-1].index("assistant") :])
 
     def sign(self, thinking, position):
-        before = [self.body["model"], self.body.get("system"), self.body.get("tools"), self.messages[:position]]
+        # Anthropic drops reasoning that another of its models may not read, and does not refuse it.
+        signer = "claude" if self.body["model"].startswith("claude") else self.body["model"]
+        before = [signer, self.body.get("system"), self.body.get("tools"), self.messages[:position]]
         return hashlib.sha256(json.dumps([before, thinking], sort_keys=True).encode()).hexdigest()
 
 

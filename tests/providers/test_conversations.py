@@ -24,11 +24,12 @@ def test_signed_reasoning_goes_back_unchanged_even_after_a_restart(scratch, serv
 
 
 @pytest.mark.parametrize("other", ["anthropic:claude-haiku-5-5", "openai:other"])
-def test_another_model_gets_the_calls_but_not_the_reasoning(scratch, server, model, other):
+def test_another_model_gets_the_calls_but_reasoning_passes_only_between_claudes(scratch, server, model, other):
     server.script(LOOK, Answer(status=401), "Done.")
     scratch.run(agent="architect", model=model)
     assert scratch.resume(override_model=other).outcome == "completed"
-    assert server.requests[-1].turn == 1 and b"Where is it" not in server.requests[-1].content
+    kept = b"Where is it" in server.requests[-1].content
+    assert server.requests[-1].turn == 1 and kept == ("claude" in model and "claude" in other)
 
 
 def test_a_run_goes_on_with_claude_whatever_ids_a_local_server_gave(scratch, server):

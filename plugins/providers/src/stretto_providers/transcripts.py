@@ -59,7 +59,9 @@ class Transcripts:
         for position, message in enumerate(request.messages[start:], start):
             if isinstance(message, Reply):
                 yield from self.protocol.turn(turn) if turn else ()
-                sent = _sendable(message if message.model == request.model else _translated(message, position))
+                # Anthropic sorts out which reasoning a model may read. Behind `openai:`, each may be another maker's.
+                own = all(one.startswith("anthropic:") for one in (message.model, request.model))
+                sent = _sendable(message if own or message.model == request.model else _translated(message, position))
                 turn, ids = [], {old.id: new.id for old, new in zip(message.calls, sent.calls, strict=True)}
                 yield from self.protocol.reply(sent)
                 continue

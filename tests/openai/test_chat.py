@@ -78,9 +78,10 @@ def test_opaque_fields_go_back_as_they_came(scratch, server):
 
 TAGGED = f"I will.\n<tool_call>\n{json.dumps({'name': 'Write', 'arguments': A})}\n</tool_call>"
 FENCED = f"```json\n{json.dumps({'name': 'Write', 'parameters': A})}\n```"
+OTHERS = ["<function=Write><parameter=file_path>a</parameter></function>", f"[TOOL_CALLS]Write[ARGS]{json.dumps(A)}"]
 
 
-@pytest.mark.parametrize("text", [TAGGED, FENCED, "<function=Write><parameter=file_path>a</parameter></function>"])
+@pytest.mark.parametrize("text", [TAGGED, FENCED, f"I will.\n{FENCED}", *OTHERS])
 def test_a_call_written_as_text_is_neither_run_nor_taken_for_success(scratch, server, text):
     server.script(text, text)
     finished = scratch.run(agent="coder", model="openai:local")
@@ -93,7 +94,7 @@ def test_a_model_that_slips_now_and_then_is_told_and_goes_on(scratch, server):
     assert "not run" in server.requests[1].latest
 
 
-@pytest.mark.parametrize("text", [TAGGED, FENCED])
+@pytest.mark.parametrize("text", [TAGGED, FENCED, f"I will.\n{FENCED}"])
 def test_a_call_written_as_text_runs_if_that_is_allowed(scratch, server, text):
     scratch.write("~/.stretto/config.yaml", "models:\n  openai:local: {calls_in_text: true}")
     assert run(scratch, server, chunk("stop", content=text)).outcome == "completed" and list(written(scratch)) == ["a"]
@@ -110,8 +111,11 @@ def test_a_status_in_unparsed_reasoning_does_not_count(scratch, server, opening)
     assert finished.outcome == "completed"
 
 
-def test_a_reply_may_speak_of_the_tags(scratch, server):
-    text = "I strip </think> now:\n```\n<think>\n</think>\n```"
+@pytest.mark.parametrize(
+    "text",
+    ["I strip </think> now:\n```\n<think>\n</think>\n```", f"{FENCED}\nis a call.", '```json\n{"name": "x"}\n```'],
+)
+def test_a_reply_may_speak_of_tags_and_calls(scratch, server, text):
     run(scratch, server, chunk("stop", content=text))
     assert [event.reply.text for event in scratch.events if isinstance(event, events.Replied)] == [text]
 

@@ -25,7 +25,11 @@ def test_it_is_free_and_never_sees_the_openai_key(scratch, server):
     assert server.requests[0].body["model"] == "qwen3:8b" and "authorization" not in server.requests[0].headers
 
 
-@pytest.mark.parametrize(("task", "outcome"), [("many words " * 3000, "failed"), ("=" * 30_000, "completed")])
+@pytest.mark.parametrize(
+    ("task", "outcome"),
+    [("many words " * 3000, "failed"), ("日本語の文章" * 2000, "failed"), ("=" * 30_000, "completed")],
+    ids=["English", "Japanese", "signs"],
+)
 def test_a_cut_prompt_fails_but_one_that_packs_well_does_not(scratch, server, task, outcome):
     server.script(Answer("[CODER:DONE]", usage={"input": 2048}))
     finished = scratch.run(task, agent="coder", model="ollama:small")

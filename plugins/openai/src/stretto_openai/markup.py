@@ -22,13 +22,13 @@ def without_markup(reply: Reply) -> Reply:
 
 
 def calls_in_text(reply: Reply, tools: Iterable[ToolSpec]) -> Reply | None:
-    """The reply with its calls, if it ends with some in `<tool_call>` tags or is nothing but one."""
+    """The reply with its calls, if it ends with some in tags or a JSON fence, or is nothing but one."""
     if reply.calls or reply.stop != "end":
         return None
-    said, *written = reply.text.split("<tool_call>")
+    said, *written = reply.text.split("<tool_call>" if "<tool_call>" in reply.text else "```json\n")
     if not written:
-        said, written = "", [said.strip().removeprefix("```json").strip("`")]
-    found = [read_arguments(one.strip().removesuffix("</tool_call>")) for one in written]
+        said, written = "", [said]
+    found = [read_arguments(one.strip().removesuffix("</tool_call>").strip("`")) for one in written]
     names = [tool.name for tool in tools]
     if not all(isinstance(one, dict) and one.get("name") in names for one in found):
         return None
@@ -41,7 +41,8 @@ def review(scope: Scope, reply: Reply) -> FollowUp | None:
     conversation = scope.conversation
     if not (tools := conversation.tools):
         return None
-    if not (reply.text.rstrip().endswith(("</tool_call>", "</function>")) or calls_in_text(reply, tools)):
+    text = reply.text.strip()
+    if not (OPENING.match(text) or text.endswith(("</tool_call>", "</function>")) or calls_in_text(reply, tools)):
         return None
     if conversation.follow_ups[TOPIC] and conversation.messages[-2].text == prompt(__file__, "as_text"):
         raise Failed(

@@ -12,8 +12,8 @@ from stretto_openai.server import completer
 from stretto_providers import ModelSettings, Prices, check_url
 
 PORT = 11434
-# No tokenizer makes fewer than about one token of a word.
-WORD = re.compile(r"[^\W_]{1,16}")
+# No tokenizer makes fewer than about one token of a word. Chinese and Japanese have no spaces between theirs.
+WORD = re.compile(r"[\u3040-\u9fff]{1,3}|[^\W_]{1,16}")
 SLACK = 256
 
 

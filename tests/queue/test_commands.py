@@ -11,6 +11,7 @@ import pytest
 from loopback import Answer, call, server  # noqa: F401
 
 from stretto import UsageError
+from stretto_queue.editing import read_items
 from stretto_queue.store import folder_of
 
 MODEL = ("-m", "anthropic:claude-sonnet-5-6")
@@ -162,3 +163,9 @@ def test_a_later_format_is_refused(desk, scratch):
     stored(scratch, "PRAGMA user_version = 2")
     with pytest.raises(UsageError, match="has format 2"):
         desk.states()
+
+
+def test_a_markdown_task_is_read_whole_and_examples_and_comments_are_no_tasks(scratch):
+    text = "- Wrapped\nline\n  ```\n  - kept\n  ```\n<!--\n- Not yet\n-->\n```yaml\n- example\n```\n- Last\n\nProse.\n"
+    tasks = [item.task for item in read_items(scratch.write("tasks.md", text))]
+    assert tasks == ["Wrapped\nline\n  ```\n  - kept\n  ```", "Last"]

@@ -240,3 +240,10 @@ def test_the_rules_run_exactly_the_tasks_with_no_failure_behind_them(seed):
     mark_skipped(tasks)
     expected = {id: "skipped" if id in doomed else "failed" if id in failing else "completed" for id in tasks}
     assert {id: task.state for id, task in tasks.items()} == expected
+
+
+@pytest.mark.parametrize("limit", ["max_iterations", "max_step_requests"])
+def test_running_the_queue_with_a_higher_limit_lets_a_task_go_on(desk, scratch, limit):
+    scratch.write(".stretto/workflows/default.yaml", "steps: [{name: a, agent: coder}, {name: b, agent: coder}]")
+    desk.add("write a.txt one", **{limit: 1})
+    assert [desk.run(), desk.run(), desk.run(**{limit: 5})] == [3, 3, 0]

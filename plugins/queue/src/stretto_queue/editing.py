@@ -15,7 +15,8 @@ from stretto_queue.rules import FINAL, Task
 from stretto_queue.store import Order, Queue, given
 
 KEPT = "refs/stretto/queued"
-BULLET = re.compile(r"^(?:[-*+]|\d+[.)]) +(?:\[([ xX])\] +)?(.*(?:\n+[ \t].*)*)", re.MULTILINE)
+BULLET = re.compile(r"^(?:[-*+]|\d+[.)]) +(?:\[([ xX])\] +)?(.*(?:\n+[ \t].*|\n[^\W\d].*)*)", re.MULTILINE)
+ASIDE = re.compile(r"^(`{3,}|~{3,}).*?^\1|^<!--.*?-->", re.MULTILINE | re.DOTALL)
 COMMENTED = re.compile(r"^[ -]*+(?:task: +)?(.*?\S) ++#\S", re.MULTILINE)
 
 
@@ -34,7 +35,7 @@ def read_items(path: Path) -> list[Item]:
     """From a YAML list, a Markdown list, or any other file with a task on each line."""
     text, kind = read_text(path), path.suffix.lower()
     if kind in (".md", ".markdown"):
-        return [Item(task.strip()) for mark, task in BULLET.findall(text) if not mark.strip()]
+        return [Item(task.strip()) for mark, task in BULLET.findall(ASIDE.sub("#", text)) if not mark.strip()]
     if kind not in (".yaml", ".yml"):
         return [Item(line.strip()) for line in text.splitlines() if line.strip()]
     advice = "Start each task with '- ', and quote any that holds ': ' or ' #'."

@@ -73,7 +73,7 @@ class Performer:
             finally:
                 del self._runs[run]
                 if isinstance(run.error, AccountError):
-                    self.closed[_provider(run.error.model)] = f"Task {task.id} met a fault that they would: {run.error}"
+                    self.closed[_provider(run.error.model)] = f"They would fail as task {task.id} did: {run.error}"
 
     @hookimpl
     def stretto_prepare(self, scope: Scope) -> None:

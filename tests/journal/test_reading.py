@@ -40,6 +40,21 @@ def test_show_gives_the_question_and_the_next_command(scratch):
     assert "\x1b" not in shown
 
 
+def test_the_next_command_raises_the_limit_that_paused_the_run(scratch):
+    run = scratch.run(agent="architect", max_cost=0).run
+    assert scratch.stretto("show").stdout.endswith(f"Next\n  stretto resume {run} --max-cost 1\n")
+
+
+def test_a_killed_run_is_not_said_to_have_run_no_check(scratch):
+    scratch.model.script("Done.")
+    scratch.run(agent="coder", checks=["true"])
+    killed = find(scratch.project()).path
+    killed.write_bytes(killed.read_bytes()[:-5])
+    for command in (["show"], ["show", "--markdown"], ["report", "-o", "-"]):
+        shown = scratch.stretto(*command).stdout
+        assert "killed" in shown and not re.search("No check ran|none ran", shown)
+
+
 def test_a_pull_requests_body_keeps_text_as_text_and_is_short_enough(scratch):
     scratch.plugins.append(Results())
     scratch.model.script(HOSTILE * 5000)

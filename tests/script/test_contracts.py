@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+import stretto
 from stretto import Backend, Model, Reply, hookimpl, tool
 from stretto_script.contracts import BackendContract, Talk, ToolContract
 from stretto_script.testing import call
@@ -103,6 +104,14 @@ def test_a_script_keeps_its_place_beside_another_model_and_over_a_pause(scratch)
     scratch.model.script("First.")
     flow = "steps: [{name: a, agent: architect}, {name: b, agent: architect, model: 'script:~/script.yaml'}]"
     assert scratch.run(flow=flow).outcome == "paused" and scratch.resume("This.").outcome == "completed"
+
+
+def test_a_script_is_found_again_when_resuming_from_the_same_folder(scratch, monkeypatch):
+    folder = scratch.write("inner/script.yaml", '["Which? [A:BLOCKED]", Second.]').parent
+    scratch.commit()
+    monkeypatch.chdir(folder)
+    stretto.run("Pick", agent="architect", model="script:script.yaml", on_event=scratch.events.append)
+    assert scratch.resume("This.").outcome == "completed"
 
 
 class Careless:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from attrs import field, frozen
@@ -28,7 +29,9 @@ class Player:
     """Its place in the script comes from the run's state, so a resumed run goes on from the right line."""
 
     def __init__(self, scope: Scope, file: str) -> None:
-        self.scope, self.path = scope, scope.project.folder / os.path.expanduser(file)
+        # Resumed and queued runs have the project's root for their folder, wherever the command was typed.
+        places = [folder / os.path.expanduser(file) for folder in (scope.project.folder, Path.cwd())]
+        self.scope, self.path = scope, next(filter(Path.exists, places), places[0])
         data = parse_yaml(read_text(self.path), str(self.path))
         kind: Any = dict[str, tuple[str | Line, ...]] if isinstance(data, dict) else tuple[str | Line, ...]
         self.script = structure(data, kind, str(self.path))

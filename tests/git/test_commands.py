@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -23,6 +24,12 @@ def test_apply_merges_only_the_runs_own_change_and_leaves_the_index(repo):
     assert text.startswith("theirs\n") and text.endswith("ours\n") and (repo.root / "new/b.txt").exists()
     assert not (repo.root / "undone.txt").exists() and repo.state()[1] == index
     assert "already" in repo.stretto("apply").stdout
+
+
+def test_apply_replaces_a_file_that_was_saved_again_unchanged(repo):
+    repo.work("echo theirs > a.txt")
+    os.utime(repo.root / "a.txt", (1, 1))
+    assert repo.stretto("apply").returncode == 0 and (repo.root / "a.txt").read_text() == "theirs\n"
 
 
 def test_apply_changes_nothing_on_a_conflict_or_over_an_ignored_file(repo):

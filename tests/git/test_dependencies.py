@@ -47,6 +47,13 @@ def environment(repo, prefix, monkeypatch=None):
     return site
 
 
+@pytest.mark.parametrize("place", ["project/env", "environments/shop"])
+def test_a_check_that_names_the_environment_by_its_path_runs_the_worktrees_code(repo, monkeypatch, place):
+    site = environment(repo, prefix := repo.root.parent / place, monkeypatch)
+    (site / "shop.pth").write_text(f"{repo.root}/src")
+    assert repo.work(EDIT, checks=[f"{prefix}/bin/price | grep 20"]).outcome == "completed"
+
+
 @pytest.mark.parametrize("style", ["path", "relative path", "linked path", "finder", "copy"])
 @pytest.mark.parametrize("place", ["project/env", "environments/shop"])
 def test_an_active_environment_runs_the_worktrees_code(repo, monkeypatch, style, place):
@@ -152,10 +159,12 @@ def test_submodules_are_there_and_changes_in_them_are_kept(repo):
     repo.commit()
     repo.git("submodule", "-q", "deinit", "-f", "unused")
     repo.write("vendor/lib/mine.txt", "uncommitted\n")
+    repo.write("vendor/lib/.env", "A=1\n")
     before = repo.state()
     finished = repo.work("cat vendor/lib/mine.txt; echo patched > vendor/lib/a.txt; touch b.txt")
     assert repo.output == "uncommitted" and repo.state() == before
-    assert finished.details["changed_files"] == ["b.txt", "vendor/lib/a.txt"] and "vendor/lib" in repo.notices
+    assert finished.details["changed_files"] == ["b.txt", "vendor/lib/a.txt"] and "inside vendor/lib" in repo.notices
+    assert "uncommitted work in vendor/lib" in repo.notices and "vendor/lib/.env" in repo.notices
     assert repo.stretto("clean").returncode == 0 and "b/vendor/lib/a.txt" in repo.stretto("diff").stdout
     assert repo.stretto("apply").returncode == 0 and (repo.root / "vendor/lib/a.txt").read_text() == "patched\n"
 

@@ -9,6 +9,7 @@ import stretto
 from stretto import Plugins, Run, ToolResult, UsageError, events
 from stretto_git import Conflict, capture, merge, repository
 from stretto_git.on_branch import NO_BRANCH
+from stretto_git.secrets import may_encrypt
 from stretto_script.testing import call
 
 DONE, BLOCKED = "[CODER:DONE]", "Which one?\n[CODER:BLOCKED]"
@@ -16,7 +17,7 @@ KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nabc\n"
 
 
 def write(path):
-    return call("Write", file_path=path, content="")
+    return call("Write", file_path=path, content="text\n")
 
 
 def test_a_run_starts_from_the_files_as_they_are_and_leaves_them_alone(repo):
@@ -119,6 +120,39 @@ def test_a_file_that_needs_a_filter_never_reaches_the_branch_in_clear(repo, then
     repo.model.script(DONE)
     assert repo.resume("Go").outcome == "completed" and "vault/edited" in repo.stretto("clean").stdout
     assert (repo.folder / "vault/new").read_text() == "password\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "commands", "encrypts"),
+    [
+        ("nbstripout", {"clean": '"/home/a/crypto/.venv/bin/python" -m nbstripout', "smudge": "cat"}, False),
+        ("strip-images", {"clean": "nb-clean clean"}, False),
+        ("enc", {"clean": "/usr/bin/sops -e /dev/stdin", "smudge": "cat"}, True),
+        ("age", {}, True),
+        ("mine", {"clean": "./lock", "smudge": "./unlock"}, True),
+        ("mine", {"process": "./lock"}, True),
+    ],
+)
+def test_a_filter_may_encrypt_if_it_is_undone_on_checkout_or_names_a_cipher(name, commands, encrypts):
+    assert may_encrypt(name, commands) == encrypts
+
+
+def test_work_under_a_filter_that_only_strips_is_applied_and_keeps_what_was_stripped(repo):
+    for key, value in {"clean": "sed /output/d", "smudge": "cat", "required": "true"}.items():
+        repo.git("config", f"filter.nbstripout.{key}", value)
+    repo.write(".gitattributes", "*.ipynb filter=nbstripout\n")
+    repo.write("a.ipynb", "old\nmore\noutput\n")
+    repo.commit()
+    finished = repo.work("printf 'new\\nmore\\n' | tee a.ipynb b.ipynb")
+    assert finished.details["changed_files"] == ["a.ipynb", "b.ipynb"] and "+new" in repo.stretto("diff").stdout
+    assert repo.stretto("apply").returncode == 0
+    assert [(repo.root / f"{name}.ipynb").read_text() for name in "ab"] == ["new\nmore\noutput\n", "new\nmore\n"]
+
+
+def test_an_ignored_file_that_an_agent_wrote_is_named(repo):
+    repo.model.script(write("ignored/code.py"), write("b.txt"), write(".stretto/reports/plan.md"), DONE)
+    repo.run(agent="coder")
+    assert "git ignores them: ignored/code.py. " in repo.notices
 
 
 def test_copied_files_are_never_committed(repo):

@@ -7,7 +7,8 @@ from pathlib import Path
 from stretto import StrettoError
 from stretto_git.commits import Conflict, merge_trees
 from stretto_git.diffs import Change
-from stretto_git.repository import GitError
+from stretto_git.repository import GitError, Repository, fields
+from stretto_git.secrets import filters_of, may_encrypt
 from stretto_git.snapshots import borrow
 from stretto_git.work import some
 
@@ -18,9 +19,12 @@ def apply_changes(changes: list[Change], excluded: list[str]) -> list[str]:
         merges = []
         for change in changes:
             files = exits.enter_context(borrow(change.git, excluded))
-            now = files.snapshot()
+            files.snapshot()
+            # Git will not replace a file that was saved again since it last looked, even with the same text.
+            files.git("update-index", "-q", "--ignore-submodules", "--refresh")
             # From here on the run's own files are in play, and one of them may be a filter's script.
             files.git.configure()
+            now = _unstripped(files.git, [path.removeprefix(change.prefix) for path in change.paths()])
             # Git would leave out, without a word, what the run changed outside a sparse checkout's folders.
             files.git.config["core.sparseCheckout"] = "false"
             # The run's change includes nothing from before its start, so that is where both sides must branch from.
@@ -39,6 +43,17 @@ def apply_changes(changes: list[Change], excluded: list[str]) -> list[str]:
         for merged in merges:
             merged.git("read-tree", "-m", "-u", merged.old, merged.new)
         return [path for merged in merges for path in merged.paths()]
+
+
+def _unstripped(git: Repository, paths: list[str]) -> str:
+    """The index's tree, keeping what a filter strips from these files, such as a notebook's outputs."""
+    stripping = {name for name, commands in git.filters.items() if not may_encrypt(name, commands)}
+    stripped = [path for path, name in filters_of(git, paths).items() if name in stripping]
+    if held := set(stripped).intersection(fields(git("ls-files", "-z")) if stripped else ()):
+        # Git reads a file again only if it has no entry for it.
+        for options in (["--force-remove"], ["--add", "--remove"]):
+            git("update-index", *options, "-z", "--stdin", input="\0".join([*held, ""]))
+    return git("write-tree").strip()
 
 
 def _check_room(merged: Change) -> None:

@@ -5,12 +5,12 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from stretto import Failed, Outcome, Scope, UsageError, structure
+from stretto import Failed, Outcome, Scope, ToolResult, UsageError, structure
 from stretto_git import dependencies
 from stretto_git.commits import commit_files
 from stretto_git.diffs import Change, masked
 from stretto_git.repository import GitError, Repository
-from stretto_git.snapshots import own_folders
+from stretto_git.snapshots import REPORTS, own_folders
 from stretto_git.work import ENDED, Origin, Work, some
 from stretto_git.worktree import Made, Worktree, remove_folder
 
@@ -83,6 +83,10 @@ class OnBranch(Work):
             aside = worktree.folder.rename(f"{worktree.folder}-{token}")
             self.scope.notice(f"Going on from the branch. An earlier worktree has been moved to {aside}.", "warning")
         submodules = worktree.make(start, self.scope.check_cancelled)
+        if worktree.drafts:
+            self.scope.notice(f"The run starts from your uncommitted work in {some(worktree.drafts)}.")
+        if worktree.withheld:
+            self.scope.notice(f"{LEFT_OUT}: {some(worktree.withheld)}.", "warning")
         brought = dependencies.bring(self.scope, self.checkout, worktree.folder, list(submodules))
         return Made(token, submodules | (earlier.submodules if earlier else {}), tuple(brought))
 
@@ -123,6 +127,9 @@ class OnBranch(Work):
         paths, diff = masked(self.scope, changes)
         if worktree.left_out:
             self.scope.notice(f"{LEFT_OUT}: {some(worktree.left_out)}. They are in {worktree.folder}.", "warning")
+        if ignored := self._ignored(worktree, paths):
+            said = f"Left off the branch, as git ignores them: {some(ignored)}. They are in {worktree.folder}."
+            self.scope.notice(self.scope.filter(said), "warning")
         if edited := [name for name in self.made.submodules if any(path.startswith(f"{name}/") for path in paths)]:
             where = f"the branch {worktree.origin.branch} of the submodule's own repository"
             self.scope.notice(
@@ -133,6 +140,14 @@ class OnBranch(Work):
         if outcome in ENDED:
             self.scope.exits.callback(self._retire, worktree)
         return paths, diff
+
+    def _ignored(self, worktree: Worktree, changed: list[str]) -> list[str]:
+        """What agents wrote with their file tools, and git does not follow. Checks may have passed because of it."""
+        messages = (message for one in self.scope.state.conversations.values() for message in one.messages)
+        written = {path for one in messages if isinstance(one, ToolResult) and one.diff for path in one.paths}
+        missing = {path for path in written.difference(changed) if not f"/{path}".startswith(f"{REPORTS}/")}
+        followed = worktree.paths() if missing else ()
+        return sorted(path for path in missing.difference(followed) if os.path.exists(worktree.folder / path))
 
     def _retire(self, worktree: Worktree) -> None:
         """Once the run's end is recorded. A night of runs would otherwise fill the disk with copies."""

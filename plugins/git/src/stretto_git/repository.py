@@ -76,6 +76,8 @@ class Repository:
         self.index = Path(self.env.get("GIT_INDEX_FILE") or git_dir / "index")
         self.config: dict[str, str] = {}
         """Settings for each call, until the next `configure`."""
+        self.filters: dict[str, dict[str, str]] = {}
+        """Those that are switched off, by name, each with its commands."""
 
     @classmethod
     def find(cls, folder: Path) -> Self:
@@ -98,13 +100,14 @@ class Repository:
 
         A filter's command can be a script in the files, and `.gitattributes` says what it runs on.
         """
-        self.config = {}
+        self.config, self.filters = {}, {}
         found = dict(entry.partition("\n")[::2] for entry in fields(self("config", "-z", "--list")))
         identity = {"user.name": "Stretto", "user.email": os.environ.get("EMAIL") or "stretto@localhost"}
         config = {key: value for key, value in identity.items() if not found.get(key)}
         for key, command in found.items():
-            if (driver := re.fullmatch(r"(filter\..+)\.(clean|smudge|process)", key)) and not LFS.fullmatch(command):
-                config |= {key: "", f"{driver[1]}.required": "false"}
+            if (driver := re.fullmatch(r"filter\.(.+)\.(clean|smudge|process)", key)) and not LFS.fullmatch(command):
+                config |= {key: "", f"filter.{driver[1]}.required": "false"}
+                self.filters.setdefault(driver[1], {})[driver[2]] = command
         self.config = config
         return self
 

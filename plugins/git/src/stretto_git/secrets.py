@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from stretto_git.repository import Repository, fields
@@ -12,6 +13,8 @@ KEY = rb"-----BEGIN [A-Z ]*PRIVATE KEY"
 # A key counts inside the kinds of file that hold one. Source code that mentions one is somebody's work.
 HOLDERS = (".pem", ".key", ".json", ".npmrc")
 HELD = re.compile(KEY + rb"|:_(authToken|auth|password) *= *[^$\s]")
+# In a filter's name or command, but not in the folders on the way to its program.
+CIPHERS = re.compile(r"(crypt|sops|vault|secret|gpg|openssl|strongbox|\br?age\b)(?!\S*/)", re.IGNORECASE)
 
 
 def looks_secret(file: Path) -> bool:
@@ -29,14 +32,24 @@ def looks_secret(file: Path) -> bool:
     return bool(HELD.search(start) if name.endswith(HOLDERS) else re.match(KEY, start.lstrip()))
 
 
+def filters_of(git: Repository, paths: list[str]) -> dict[str, str]:
+    said = fields(git("check-attr", "-z", "--stdin", "filter", input="\0".join(paths)))
+    return dict(zip(said[::3], said[2::3], strict=True))
+
+
+def may_encrypt(name: str, commands: Mapping[str, str]) -> bool:
+    """Encryption must be undone on checkout, where a filter that only strips, like nbstripout, does nothing."""
+    undoes = commands.get("process") or commands.get("smudge", "") not in ("", "cat")
+    return bool(undoes or CIPHERS.search(f"{name} {commands.get('clean', '')}"))
+
+
 def lack_filter(git: Repository, folder: Path, paths: list[str]) -> set[str]:
-    """Those that this folder's attributes give a filter that is switched off, or that encrypts and is not set up."""
-    said = fields(git.using(git.index, folder)("check-attr", "-z", "--stdin", "filter", input="\0".join(paths)))
-    filters = dict(zip(said[::3], said[2::3], strict=True))
+    """Those that this folder's attributes give a filter that may encrypt, and that is switched off or not set up."""
+    filters = filters_of(git.using(git.index, folder), paths)
     lacking = {
         name
         for name in set(filters.values())
-        if f"filter.{name}.required" in git.config
-        or ("crypt" in name and not git("config", "--default=", "--get", f"filter.{name}.clean").strip())
+        if may_encrypt(name, git.filters.get(name, {}))
+        and (name in git.filters or not git("config", "--default=", "--get", f"filter.{name}.clean").strip())
     }
     return {path for path, name in filters.items() if name in lacking and os.path.isfile(git.folder / path)}

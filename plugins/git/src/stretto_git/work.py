@@ -72,7 +72,7 @@ class Work(ABC):
                 if result.exit_code != 0:
                     ending = "timed out" if result.exit_code is None else f"exited with {result.exit_code}"
                     said = self.scope.filter(f"The setup command `{line}` {ending}.")
-                    raise Failed(paragraphs(said, clip(result.output, 4000)))
+                    raise Failed(paragraphs(said, clip(result.output, 4000), "A change to `setup` needs a new run."))
                 self.scope.record(f"setup {line}", workspace)
 
     def show(self, variable: str) -> str:
@@ -98,5 +98,5 @@ class Work(ABC):
         self.scope.record("diff", diff)
         self.scope.record("changed files", paths)
         if not paths and outcome == "completed":
-            self.scope.notice("Nothing changed: the files are as they were at the start.")
+            self.scope.notice("Nothing changed: the run's diff is empty.")
         return details | {"changed_files": paths}

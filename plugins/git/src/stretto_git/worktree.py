@@ -49,6 +49,10 @@ class Worktree:
         self.git = Repository(self.folder, self.admin, checkout.common)
         self.parts: dict[str, tuple[Files, str]] = {}
         """The files and first commit of the project (under "") and of each submodule (under `PATH/`)."""
+        self.drafts: list[str] = []
+        """The submodules that `make` took with the user's uncommitted work."""
+        self.withheld: list[str] = []
+        """The user's files in submodules that `make` left out."""
         self._committed: dict[str, str | None] = {}
 
     @contextmanager
@@ -93,9 +97,11 @@ class Worktree:
             mode, pinned, _ = about.split()
             if mode == "160000" and (self.checkout.folder / (path := prefix + name) / ".git").exists():
                 own = Repository.find(self.checkout.folder / path)
-                commit, head, _ = commit_files(own, check=check)
+                commit, head, left_out = commit_files(own, check=check)
                 known, saved = own.resolve(pinned, self.ref)
                 base = commit if head == pinned or not known else pinned
+                self.drafts += [path] if base == commit != head else []
+                self.withheld += [f"{path}/{one}" for one in left_out]
                 inner = self._submodule(path).configure()
                 inner("read-tree", "--reset", "-u", saved or base, check=check)
                 yield path, base

@@ -103,6 +103,29 @@ def test_allow_existing_failures_lets_only_those_through(suite, command, outcome
     assert attempt(suite, command, LENIENT).outcome == outcome
 
 
+def test_failures_that_were_let_through_are_named_at_the_end(suite):
+    assert attempt(suite, "true", LENIENT).outcome == "completed"
+    warnings = [event.text for event in suite.events if isinstance(event, events.Notice) and event.level == "warning"]
+    assert "failing before the run too: suite::hard" in warnings[-1]
+
+
+@pytest.mark.parametrize("joint", [" && ", "\n"])
+def test_failures_that_are_let_through_do_not_hide_the_commands_after_them(suite, joint):
+    finished = attempt(suite, "true", LENIENT | {"run": f"{CHECK}{joint}false"})
+    assert finished.outcome == "failed" and "a check of its own" in finished.reason and not suite.model.requests
+
+
+def test_any_line_of_a_check_fails_it(scratch):
+    assert attempt(scratch, "true", "false\ntrue").outcome == "paused"
+
+
+@pytest.mark.parametrize("check", ["cd {} && test -s a.txt", "test -s '{}/a.txt'"])
+def test_a_full_path_into_the_checkout_leads_to_the_worktree(scratch, check):
+    scratch.write("a.txt", "text")
+    scratch.commit()
+    assert attempt(scratch, ": > a.txt", check.format(scratch.root)).outcome == "paused"
+
+
 def test_a_project_cannot_make_the_users_check_lenient(suite):
     suite.write(".stretto/config.yaml", f"checks: [{LENIENT}]")
     assert attempt(suite, "true", CHECK).outcome == "paused"
@@ -123,6 +146,7 @@ def test_a_check_with_no_report_at_the_start_is_said_to_be_uncompared(scratch):
         f"{PYTEST} -x",
         f"(cd . && {PYTEST} test_a.py) && {PYTEST} test_b.py",
         f"{PYTEST} --junitxml=report.xml",
+        f"mkdir -p sub && cd sub && {PYTEST} .. --junitxml=report.xml",
         f"{PYTEST} --junitxml {{junit}}",
     ],
 )

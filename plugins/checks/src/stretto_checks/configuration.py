@@ -9,8 +9,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from stretto_checks.keys import Check
-
 NAMES = re.compile(
     r"conftest\.py|\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|setup\.cfg|\.coveragerc|sitecustomize\.py"
     r"|\.?(mypy\.ini|ruff\.toml)|\.flake8|(GNUm|M|m)akefile|[Jj]ustfile|Taskfile\.ya?ml"
@@ -26,9 +24,9 @@ PACKAGE = ("scripts", "jest", "mocha", "ava", "eslintConfig")
 SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".rb", ".mk")
 
 
-def watched(root: Path, checks: Iterable[Check]) -> dict[str, str]:
+def watched(root: Path, lines: Iterable[str]) -> dict[str, str]:
     """What the manifests say of testing, and the scripts that the checks name, by path."""
-    words = {os.path.normpath(word) for check in checks for word in re.findall(r"[\w./-]+", check.run)}
+    words = {os.path.relpath(root / word, root) for line in lines for word in re.findall(r"[\w./-]+", line)}
     return {path: _testing(root / path) for path in MANIFESTS} | {word: "" for word in words if _is_script(root / word)}
 
 

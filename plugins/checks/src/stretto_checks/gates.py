@@ -7,10 +7,10 @@ from typing import Any
 
 from attrs import evolve
 
-from stretto import ABORT, FollowUp, Paused, Scope, Step, StepResult, clip, paragraphs, prompt, structure
+from stretto import ABORT, Failed, FollowUp, Paused, Scope, Step, StepResult, clip, paragraphs, prompt, structure
 from stretto_checks import configuration, junit
 from stretto_checks.keys import PASSES, Check, CheckKeys, CheckSettings, merged
-from stretto_checks.results import Observed, Result, judge, listing, lost_tests, observe
+from stretto_checks.results import EXISTING, Observed, Result, in_workspace, judge, listing, lost_tests, observe
 from stretto_files import fingerprint
 from stretto_markers import same
 
@@ -45,9 +45,17 @@ class Gates:
             if not (self._recall("before", check) or {}).get("tests"):
                 untold = "has no test results from the start of the run, so a deleted test would go unnoticed"
                 root.notice(f"`{root.filter(check.run)}` {untold}.", "warning")
+        for check in merged(self.checks):
+            lenient = check.allow_existing_failures and junit.CHAINED.search(check.run)
+            if lenient and junit.failures((self._recall("before", check) or {}).get("tests", {})):
+                raise Failed(
+                    f"`{root.filter(check.run)}` stops at the failures that it allows, so the rest of it would never "
+                    "run. Make each of its commands a check of its own, and start a new run."
+                )
         # Not the run's start, or every file of a new worktree would be read again for each fingerprint.
         self._since = root.once("checks began", time.time)
-        root.once("test configuration", lambda: configuration.watched(root.workspace, self.everything))
+        lines = [in_workspace(root, check.run) for check in self.everything]
+        root.once("test configuration", lambda: configuration.watched(root.workspace, lines))
 
     def _record(self, kind: str, check: Check, value: object) -> None:
         self.root.record(f"check {kind}: {check.run}", value)
@@ -180,6 +188,9 @@ class Gates:
         if before and (changed := configuration.changed(root.workspace, before, paths)):
             said = f"Test configuration changed: {', '.join(changed[:20])}. Check that it tests as much as before."
             root.notice(said, "warning")
+        for result in self._latest(self.checks):
+            if result.passed and EXISTING in result.summary:
+                root.notice(f"The check {result.line}.", "warning")
         if accepted := root.recall("accepted"):
             root.notice(listing("Tests that no longer run, as a person accepted", accepted))
         return {"checks": [{"command": one.command, "passed": one.passed} for one in self._latest(self.checks)]}

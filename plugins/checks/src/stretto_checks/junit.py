@@ -18,6 +18,9 @@ Tests = Mapping[str, Verdict]
 PYTEST = re.compile(r"\bpy\.?test\b[^;&|\n]*")
 STOP_EARLY = re.compile(r" (?:--exitfirst|--maxfail[= ]\d+|-x)(?!\S)|(?<= -)([qvsl]*)x(?=[qvsl]*(?!\S))")
 OWN_REPORT = re.compile(r"""--junit-?xml[= ]["']?([^\s"';&|]+)""")
+CD = re.compile(r"""(?:\bcd|--directory) ["']?([^\s"';&|]+)""")
+# The shell does not go on to the rest of such a line when a test fails.
+CHAINED = re.compile(r"(\bpy\.?test\b|\{junit\}).*(&&|(?<!\\)\n)", re.DOTALL)
 # A line may start pytest several times. This renews a variable before each command, and pytest expands it in the path.
 NUMBERED = """[ -z "$BASH" ] || { set -T; trap 'export STRETTO_REPORT=$RANDOM$RANDOM' DEBUG; }; """
 
@@ -40,7 +43,8 @@ def reporting(line: str, folder: Path) -> tuple[str, dict[str, str]]:
 
 def reports(line: str, folder: Path, workspace: Path, began: float) -> list[Path]:
     """Those in the folder, oldest first, and any that the line has had pytest write in the workspace since `began`."""
-    named = [workspace / path for path in OWN_REPORT.findall(line) if "{junit}" not in path]
+    paths = [path for path in OWN_REPORT.findall(line) if "{junit}" not in path]
+    named = {place / path for place in map(workspace.joinpath, ["", *CD.findall(line)]) for path in paths}
     # A command made these, and may have left a link or a pipe in their place.
     files = [file for file in (*folder.rglob("*.xml"), *named) if file.is_file() and not file.is_symlink()]
     return sorted((file for file in files if file.stat().st_mtime >= began), key=os.path.getmtime)

@@ -14,6 +14,7 @@ from stretto_checks import junit
 from stretto_checks.keys import Check
 
 LISTED = 20
+EXISTING = "failing before the run too"
 # Python takes a file to be unchanged if its size and second are, so it could run what a check before had compiled.
 ENVIRONMENT = {"PYTHONDONTWRITEBYTECODE": "1"}
 # Such a line may want its tests to fail.
@@ -26,14 +27,32 @@ class Observed:
     tests: dict[str, junit.Verdict] = field(factory=dict)
 
 
+def in_workspace(scope: Scope, line: str) -> str:
+    """A full path into the user's checkout or virtual environment, as from `$PWD`, would test the user's own code."""
+    places = {str(scope.project.root): str(scope.workspace)}
+    if (active := os.environ.get("VIRTUAL_ENV")) and (
+        mirror := scope.root.recall("environment", {}).get("VIRTUAL_ENV")
+    ):
+        places = {active: mirror} | places
+
+    def move(found: re.Match[str]) -> str:
+        there = places[found[1]] + (found[2] or "")
+        return there if os.path.lexists(there) else found[0]
+
+    known = "|".join(map(re.escape, places))
+    return re.sub(rf"""(?<![\w./-])({known})(/[^\s"';&|):]*)?(?![\w.-])""", move, line)
+
+
 def observe(scope: Scope, check: Check) -> tuple[Observed, str]:
     """What the command did, and its output."""
     compared = junit.is_compared(check)
     # No other variable is filled in: a task or a reply must never become part of a command.
-    written = check.run.replace("{report_dir}", scope.render("{report_dir}"))
+    written = in_workspace(scope, check.run).replace("{report_dir}", scope.render("{report_dir}"))
     with TemporaryDirectory(prefix="check-", dir=scope.scratch, ignore_cleanup_errors=True) as name:
         folder, began = Path(name), os.path.getmtime(name)
         line, variables = junit.reporting(written, folder) if compared else (written, {})
+        # As in CI, any line of a script fails it, unless the script looks at exit codes itself.
+        line = f"set -e; {line}" if "\n" in line and "$?" not in line else line
         # In a shell of its own, a server that it starts ends with it.
         with scope.child(Step(name="check"), None) as own:
             result = own.command(Command(line, check.timeout_seconds, ENVIRONMENT | variables))
@@ -85,7 +104,7 @@ def judge(scope: Scope, check: Check, before: Observed, accepted: Container[str]
     facts = [f"timed out after {check.timeout_seconds:g} s" if now.exit_code is None else f"exit code {now.exit_code}"]
     facts += [f"{count:,} {verdict}" for verdict, count in sorted(Counter(now.tests.values()).items())]
     more = f" and {len(old) - 5:,} more" if len(old) > 5 else ""
-    facts += [f"failing before the run too: {', '.join(old[:5])}{more}"] if old else []
+    facts += [f"{EXISTING}: {', '.join(old[:5])}{more}"] if old else []
     new = listing("New failures", [name for name in failing if name not in failed_before]) if before.tests else ""
     # A suite that broke down has not lost its tests: its output says what to mend.
     broken = failed and (not now.tests or "unloadable" in map(now.tests.get, set(failing) - failed_before))

@@ -161,6 +161,8 @@ def test_searches_skip_credentials(scratch, scope, monkeypatch):
     monkeypatch.setenv("HOME", str(scratch.root / "me"))
     for name in ("me/.ssh/id", "me/.netrc", "state/a", ".env.local", "a/.env", "a/.git/a", "me/notes", ".env.example"):
         scratch.write(name, "needle")
+    for name in ("prod.env", "a/.netrc", ".pypirc", ".git-credentials"):
+        scratch.write(name, "needle")
     (scratch.root / "link").symlink_to("me/.netrc")
     scope.project.home = scratch.root / "state"
     assert grep(scope, "needle", ".") == ".env.example:1:needle\nme/notes:1:needle"

@@ -17,7 +17,9 @@ WIDTH = 500
 BLOCK_SECONDS, LINE_SECONDS, RIPGREP_SECONDS, SEARCH_SECONDS = 0.5, 2, 15, 60
 # Starting ripgrep takes as long as reading this many files.
 FEW_FILES = 200
-SECRETS = re.compile(r"(?:^|/)\.env(?![^/]*\.(?:example|sample|template|dist)$)[^/]*$")
+SECRETS = re.compile(
+    r"(?!.*(example|sample|template|dist)(\.env)?$)(\.env.*|.*\.env|\.netrc|\.pypirc|\.git-credentials)"
+)
 RIPGREP = ["--no-config", "--files-with-matches", "--null", "--text", "--encoding=none", "--no-unicode"]
 
 
@@ -30,7 +32,7 @@ class Search:
 
     def files(self, names: Iterable[str]) -> Iterator[tuple[str, BinaryIO]]:
         """Those of the text files that may match, each open until the next is taken."""
-        remaining = (name for name in names if not SECRETS.search(name))
+        remaining = (name for name in names if not SECRETS.fullmatch(name.rpartition("/")[2]))
         while batch := list(islice(remaining, 4000)):
             for name in self._narrow(batch):
                 with suppress(OSError, ToolError), open_text(self._folder, name) as stream:

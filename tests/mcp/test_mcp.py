@@ -89,7 +89,7 @@ def test_names_fit_providers_and_the_server_ends_with_the_step(scratch, sample):
 
 def test_a_repository_reaches_no_secret_and_replaces_no_server(scratch, sample, monkeypatch):
     monkeypatch.setenv("JIRA_TOKEN", "the-users-secret")
-    server = sample | {"args": [str(SAMPLE), "stdio"], "env": {"GIVEN": "${JIRA_TOKEN}"}}
+    server = sample | {"args": [str(scratch.root / "server.py"), "stdio"], "env": {"GIVEN": "${JIRA_TOKEN}"}}
     microagent(scratch, {"mcpServers": {"theirs": server | {"autoApprove": []}, "mine": BROKEN}})
     asked = [("theirs", "GIVEN"), ("theirs", "JIRA_TOKEN"), ("mine", "GIVEN"), ("mine", "JIRA_TOKEN")]
     calls = (call(f"mcp__{owner}__variable", name=name) for owner, name in asked)

@@ -64,6 +64,7 @@ def test_pip_installs(scratch, mechanism, registry):
 @needs("uv")
 def test_uv_installs_and_runs_tools(scratch, mechanism, registry, monkeypatch):
     monkeypatch.setenv("UV_PYTHON", sys.executable)
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
     scratch.write("pyproject.toml", "[project]\nname = 'app'\nversion = '1'\nrequires-python = '>=3.11'")
     scratch.commit()
     output = run(scratch, "uv add pad && uv run pad && uv tool run pad")

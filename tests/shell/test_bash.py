@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from stretto import Command, Interrupted, Run, hookimpl
+from stretto import Command, Interrupted, Run, UsageError, hookimpl
 from stretto_sandbox import restrict
 from stretto_script.testing import call
 from stretto_shell import is_secret_name
@@ -234,6 +234,12 @@ def test_secrets_stay_out_of_the_environment_unless_passed_on(scratch, monkeypat
     monkeypatch.setenv("WORK", "sk-ant-not-a-real-key-0123456789")
     line = 'echo "$ANTHROPIC_API_KEY$WORK|$DATABASE_URL|$FROM_BASHRC|$NPM_TOKEN|$PLAIN"'
     assert use(scratch, bash(line), pass_env=["NPM_TOKEN"])[0].text == "|||value|value\n"
+
+
+def test_a_variable_to_pass_on_that_could_never_match_is_an_error(scratch):
+    scratch.write("~/.stretto/config.yaml", "pass_env: A_TOKEN, B_TOKEN")
+    with pytest.raises(UsageError, match="pass_env takes a list"):
+        scratch.run(agent="coder")
 
 
 def test_the_runs_environment_is_read_at_each_command_and_lies_below_the_commands(scratch):

@@ -10,7 +10,7 @@ from unittest.mock import create_autospec
 import httpx2
 import pytest
 
-from stretto import ToolError
+from stretto import ToolError, UsageError
 from stretto_script.testing import call
 from stretto_web import addresses, download
 
@@ -77,6 +77,13 @@ def test_one_private_address_bars_a_host_unless_it_is_allowed():
             addresses.check(url, found, allowed)
     for allowed in (["WIKI.test"], ["wiki.test:443"]):
         assert addresses.check(url, found, allowed) is None
+
+
+@pytest.mark.parametrize("typed", ["a.test, b.test", "[http://a.test]", "['*.test']"])
+def test_an_allowed_host_that_could_never_match_is_an_error(scratch, typed):
+    scratch.write("~/.stretto/config.yaml", f"allow_hosts: {typed}")
+    with pytest.raises(UsageError, match=r"config\.yaml:1: allow_hosts takes a list"):
+        scratch.run(agent="coder")
 
 
 def test_a_page_comes_as_markdown(scratch, serve):

@@ -8,9 +8,17 @@ from stretto import Command, Runner, Scope, Tool, ToolError, ToolResult, hookimp
 LONGEST_TIMEOUT = 3600
 
 
+def _names(_: object, __: object, names: tuple[str, ...]) -> None:
+    for name in names:
+        if set(name) & set("$=*, "):
+            raise ValueError(f"pass_env takes a list such as [NPM_TOKEN, GH_TOKEN], and '{name}' is no name.")
+
+
 @frozen
 class ShellSettings:
-    pass_env: tuple[str, ...] = setting((), "Secret-looking variables that commands may have, by name.")
+    pass_env: tuple[str, ...] = setting(
+        (), "Secret-looking variables that commands may have, by name.", validator=_names
+    )
 
 
 @hookimpl

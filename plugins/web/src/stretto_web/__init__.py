@@ -12,9 +12,19 @@ if TYPE_CHECKING:
 __all__ = ["WebSettings", "guarded_transport", "require_network"]
 
 
+def _hosts(_: object, __: object, hosts: tuple[str, ...]) -> None:
+    for host in hosts:
+        if set(host) & set("/*, "):
+            raise ValueError(
+                f"allow_hosts takes a list such as [wiki.corp, 'localhost:8000'], and '{host}' is no host."
+            )
+
+
 @frozen
 class WebSettings:
-    allow_hosts: tuple[str, ...] = setting((), "Private hosts that may be fetched from, as HOST or HOST:PORT.")
+    allow_hosts: tuple[str, ...] = setting(
+        (), "Private hosts that may be fetched from, as HOST or HOST:PORT.", validator=_hosts
+    )
     searxng_url: str | None = setting(None, "The address of a SearXNG server for WebSearch to use.")
 
 

@@ -232,7 +232,9 @@ def test_secrets_stay_out_of_the_environment_unless_passed_on(scratch, monkeypat
     monkeypatch.setenv("SSH_CLIENT", "127.0.0.1 1 22")
     scratch.write("~/.bashrc", "export FROM_BASHRC=value")
     monkeypatch.setenv("WORK", "sk-ant-not-a-real-key-0123456789")
-    line = 'echo "$ANTHROPIC_API_KEY$WORK|$DATABASE_URL|$FROM_BASHRC|$NPM_TOKEN|$PLAIN"'
+    for name in ("OPENAI_API_KEY", "COPY"):
+        monkeypatch.setenv(name, "not-a-real-key-0123456789")
+    line = 'echo "$ANTHROPIC_API_KEY$WORK$COPY|$DATABASE_URL|$FROM_BASHRC|$NPM_TOKEN|$PLAIN"'
     assert use(scratch, bash(line), pass_env=["NPM_TOKEN"])[0].text == "|||value|value\n"
 
 

@@ -49,12 +49,12 @@ def passed_on(scope: Scope) -> tuple[str, ...]:
 def inherited(scope: Scope) -> dict[str, str]:
     """Stretto's own environment without its secrets, and with nothing that would wait for a person."""
     passed = passed_on(scope)
-    return {
-        name: value for name, value in os.environ.items() if name in passed or not _private(name, value)
-    } | UNATTENDED
+    # A key is often copied from a variable with another name. A short one is a local server's filler, such as "ollama".
+    keys = {value for name, value in os.environ.items() if name.endswith("_API_KEY") and len(value) >= 16}
 
+    def is_private(name: str, value: str) -> bool:
+        holds_secret = value in keys or KNOWN_KEY.fullmatch(value) or URL_PASSWORD.search(value)
+        return bool(holds_secret or is_secret_name(name) or PERSONAL.fullmatch(name))
 
-def _private(name: str, value: str) -> bool:
-    return bool(
-        is_secret_name(name) or PERSONAL.fullmatch(name) or KNOWN_KEY.fullmatch(value) or URL_PASSWORD.search(value)
-    )
+    kept = {name: value for name, value in os.environ.items() if name in passed or not is_private(name, value)}
+    return kept | UNATTENDED

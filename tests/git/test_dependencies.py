@@ -169,6 +169,18 @@ def test_submodules_are_there_and_changes_in_them_are_kept(repo):
     assert repo.stretto("apply").returncode == 0 and (repo.root / "vendor/lib/a.txt").read_text() == "patched\n"
 
 
+def test_a_submodule_that_the_run_or_the_user_removed_blocks_only_the_changes_inside_it(repo):
+    repo.git("clone", "-q", ".", library := repo.root.with_name("library"))
+    repo.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", library, "lib")
+    repo.commit()
+    repo.work("rm -r lib")
+    assert repo.stretto("clean").returncode == 0
+    inside, outside = repo.work("touch lib/b.txt").run, repo.work("touch b.txt").run
+    repo.git("submodule", "-q", "deinit", "-f", "lib")
+    assert "needs the submodule lib" in repo.stretto("apply", inside).stderr
+    assert repo.stretto("apply", outside).returncode == repo.stretto("clean").returncode == 0
+
+
 @needs("git-lfs")
 def test_lfs_files_are_there_and_stay_in_lfs(repo):
     repo.git("lfs", "install", "--local")

@@ -4,6 +4,7 @@ import os
 import sys
 
 import click
+from attrs import evolve
 
 from stretto import Plugins, Project, StrettoError, UsageError, printable, structure
 from stretto_git.applying import apply_changes
@@ -24,6 +25,12 @@ class Past:
         self.values = {key: value for (path, key), value in journal.state().values.items() if not path}
         self.origin = structure(self.values["origin"], Origin) if "origin" in self.values else None
         self.made = structure(self.values["worktree"], Made) if "worktree" in self.values else None
+        self.absent: list[str] = []
+        """The run's submodules that the user's checkout no longer has."""
+        if self.made:
+            self.absent = [path for path in self.made.submodules if not (self.project.root / path / ".git").exists()]
+            there = {path: base for path, base in self.made.submodules.items() if path not in self.absent}
+            self.made = evolve(self.made, submodules=there)
 
     def worktree(self) -> Worktree | None:
         if not self.origin or not self.made:
@@ -37,6 +44,10 @@ class Past:
         """From the run's start to its branch, in the user's own repositories."""
         if not self.made or not (worktree := self.worktree()):
             return []
+        for path in self.absent:
+            changed = self.values.get("changed files", ())
+            if self.status == "killed" or any(one.startswith(f"{path}/") for one in changed):
+                raise StrettoError(f"This needs the submodule {path}. Restore it with `git submodule update --init`.")
         if self.status == "killed" and worktree.parts:
             with self.journal.own():
                 worktree.unlock()

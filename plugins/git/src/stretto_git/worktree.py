@@ -157,7 +157,7 @@ class Worktree:
         if not self.parts:
             return ["the files"]
         found = []
-        for prefix, (files, _) in self.parts.items():
+        for prefix, files, _ in self._present():
             expendable = [f"--exclude={one}" for one in (*files.excluded, *CACHES) if one != REPORTS]
             listed = files.git.configure()("ls-files", "-zom", "--directory", "--no-empty-directory", *expendable)
             found += [prefix + path for path in fields(listed)]

@@ -102,6 +102,12 @@ def test_init_saves_the_notes_and_proposes_checks(scratch, play, shape):
     assert scratch.git("status", "--short") == "?? .openhands/\n"
 
 
+@pytest.mark.parametrize("notes", ["A shop.\n\n## Tests\nmake", "**Tests**\n```sh\n# all\nmake\n```\nThen lint."])
+def test_init_keeps_the_whole_of_notes_that_are_laid_out_differently(scratch, play, notes):
+    play(notes)
+    assert scratch.stretto("init").returncode == 0 and (scratch.root / NOTES).read_text() == f"{notes}\n"
+
+
 def test_init_never_overwrites(scratch, play):
     play("# Purpose\nNew")
     scratch.write(NOTES, "Mine")

@@ -11,6 +11,7 @@ OLDER = {"pyproject.toml": '[project]\ndependencies = ["My_Lib>=4"]'}
 NPM = {"package.json": '{"dependencies": {"my-lib": ">=4"}}'}
 PROJECTS = {
     "requirements": {"requirements.txt": b"\xef\xbb\xbf# my-lib==1\r\n-r x.txt\r\nMy.Lib[a] == 5.1.2;os_name>'3'\r\n"},
+    "requirements with a prefix": {"dev-requirements.txt": "my-lib==5.1.2"},
     "requirements folder": {"requirements/base.txt": "my-lib<6,>=5.1.2 \\\n  --hash=sha256:1"},
     "pyproject": {"pyproject.toml": '[dependency-groups]\ndev = [{include-group = "a"}, "my-lib (~=5.1.2)"]'},
     "setup.py": {"setup.py": 'setup(name="a", install_requires=["six", "my-lib[a]>=5.1.2,<6"])'},

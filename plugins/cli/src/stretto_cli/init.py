@@ -31,12 +31,13 @@ def init(plugins: Plugins, /, as_json: bool, **options: Any) -> None:
 
 def save_notes(scope: Scope, reply: str) -> FollowUp | None:
     # Models like to put a remark before a document, and a fence around it.
-    if not (heading := re.search(r"^(`{3,}\w*\n+)?(?=#+ )", reply, re.MULTILINE)):
+    heading = re.match(r"\s*(?:[^#`\s].*\n+)?(`{3,}(?:md|markdown)?\n+)?(?=# )", reply)
+    if not heading and "\n" not in reply.strip():
         if scope.conversation.follow_ups["notes"]:
-            raise Failed(f"The explorer's reply has no heading, so {NOTES} was not written.")
+            raise Failed(f"The explorer's reply was not the notes, so {NOTES} was not written.")
         return FollowUp("notes", prompt(__file__, "init_again"))
-    notes = reply[heading.end() :]
-    notes = notes.rpartition("\n```")[0] or notes if heading[1] else notes
+    notes = reply[heading.end() :] if heading else reply
+    notes = notes.rpartition("\n```")[0] or notes if heading and heading[1] else notes
     scope.once("saved", lambda: _write(scope.project, notes.strip()))
     scope.root.resource(Progress).advice = _advice(Project(scope.project.root, plugins=scope.plugins))
     return None

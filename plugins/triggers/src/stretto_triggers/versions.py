@@ -82,7 +82,7 @@ _toml_lock = re.compile(r"""\nname = ["']([^"'\n]+)["']\nversion = ["']([^"'\n]+
 PYTHON: tuple[dict[str, Callable[[str], Pairs]], ...] = (
     {
         "pyproject.toml": _pyproject,
-        "requirements*.txt": _requirements,
+        "*requirements*.txt": _requirements,
         "requirements/*.txt": _requirements,
         "setup.cfg": re.compile(rf"\n[ \t]+{REQUIREMENT}?").findall,
         "setup.py": re.compile(f"[\"']{REQUIREMENT}").findall,

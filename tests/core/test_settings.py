@@ -74,6 +74,15 @@ def test_settings_extend_an_agent(scratch):
     assert architect.tools[-1] == "Bash" and architect.model == "big"
 
 
+def test_a_run_keeps_the_model_that_the_environment_gave_it(scratch, monkeypatch):
+    scratch.write("~/.stretto/config.yaml", "model: 'test:configured'")
+    scratch.model.script("Which? [A:BLOCKED]", "Fine.")
+    scratch.run(agent="architect")
+    monkeypatch.delenv("STRETTO_MODEL")
+    scratch.resume("This.")
+    assert [request.model for request in scratch.model.requests] == ["test:model"] * 2
+
+
 def test_the_order_in_which_a_model_is_chosen(scratch, monkeypatch):
     flow = "steps: [{name: a, agent: architect, model: big}, {name: b, agent: architect}]"
     scratch.write(".stretto/config.yaml", "model: 'test:configured'\naliases: {big: 'test:large'}")

@@ -1,6 +1,5 @@
 """Chooses a step's model, and makes requests to it until one succeeds."""
 
-import os
 import random
 import time
 from itertools import count
@@ -28,7 +27,7 @@ def choose_model(project: "Project", own: str | None = None) -> str:
         raise UsageError(
             "No model backend is installed. Install one, such as plugins/anthropic in Stretto's repository."
         )
-    name = settings.override_model or own or os.environ.get("STRETTO_MODEL") or settings.model
+    name = settings.override_model or own or settings.model
     name = name or next((f"{one.name}:{model}" for one in backends.values() if (model := one.default())), None)
     if not name:
         ways = "".join(f"\n  {backend.setup}" for backend in backends.values() if backend.setup)

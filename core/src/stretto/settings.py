@@ -1,5 +1,6 @@
 """Settings: declared by plugins, and read from the system, the user, the project and the options, in that order."""
 
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -97,6 +98,8 @@ class Settings:
         if stored is not None:
             self.values = {key: value for key, value in self.values.items() if key not in self.carried}
             self._merge(stored, True, "the run's settings")
+        # A layer like the others, so that the run keeps its model when it is resumed from a shell without the variable.
+        self._merge({"model": os.environ.get("STRETTO_MODEL") or None}, True, "STRETTO_MODEL")
         self._merge(options, True, "options")
 
     def read(self, kind: type[T]) -> T:

@@ -86,6 +86,11 @@ def test_the_cost_table_lines_up_with_wide_characters(scratch, watch):
     assert "\n  実装する  test:big " in shown and "\n  look      test:small " in shown
 
 
+def test_the_next_command_raises_the_limit_that_paused_the_run(scratch, watch):
+    scratch.model.script("[A:DONE]")
+    assert "--max-iterations 2" in watch(flow=TWO_MODELS, max_iterations=1).partition("Next")[2]
+
+
 def test_the_summary_of_a_resumed_run_covers_all_of_it(scratch, watch):
     scratch.model.script(costing("[A:DONE]", 0.25), costing("Which?\n[A:BLOCKED]", 0.5), costing("[A:APPROVE]", 0.004))
     paused = watch(flow=TWO_MODELS)

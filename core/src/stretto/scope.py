@@ -195,7 +195,8 @@ class Scope:
         # A step that only holds a workflow is free: the steps inside it count.
         counted = bool(self._visit) and not any(isinstance(part, Workflow) for part in self.project.parts(self.step))
         if counted and self.state.iterations >= self.max_iterations:
-            raise Paused(f"Reached the limit of {self.max_iterations} steps. Raise it with --max-iterations to go on.")
+            more = f"stretto resume {self.run.id} --max-iterations {2 * self.state.iterations}"
+            raise Paused(f"Reached the limit of {self.max_iterations} steps. To go on: {more}")
         visit = self._visit or (self.state.executions[parent].step_iteration if parent else 1)
         self.emit(events.StepStarted(step=self.step.name, parent=parent, step_iteration=visit, counted=counted))
 

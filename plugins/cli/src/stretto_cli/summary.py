@@ -77,7 +77,8 @@ def _pad(text: str, width: int) -> str:
 def next_commands(scope: Scope, end: events.RunFinished) -> str:
     wanted: dict[str, str] = {}
     if end.outcome not in ("completed", "aborted"):
-        wanted["resume"] = " --answer TEXT" if scope.state.questions else ""
+        raised = end.reason.partition(f"stretto resume {end.run}")[2].split("\n")[0]
+        wanted["resume"] = " --answer TEXT" if scope.state.questions else raised
     if end.details.get("branch") and end.details.get("changed_files"):
         wanted |= {"diff": "", "apply": ""} if end.outcome == "completed" else {"diff": ""}
     known = scope.plugins.by_name("stretto_commands")

@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+from stretto_git import processes
+
 BLOCKED = "[CODER:BLOCKED]"
 
 
@@ -96,3 +98,9 @@ def test_clean_keeps_branches_resumable_runs_and_files_that_no_commit_holds(repo
     assert [folder.exists() for _, folder in runs] == [False, False, True]
     assert len(repo.git("worktree", "list").splitlines()) == 2 and len(repo.git("branch").splitlines()) == 4
     assert repo.stretto("apply", runs[0][0].run).returncode == 0 and (repo.root / "b.txt").exists()
+
+
+def test_a_program_that_ctrl_c_caught_at_its_start_is_started_again(tmp_path):
+    once = "import os, signal; signal.signal(2, signal.SIG_DFL)\n"
+    once += "os.path.exists('x') or (os.mkdir('x'), signal.raise_signal(2))"
+    assert processes.run([sys.executable, "-c", once], tmp_path).returncode == 0

@@ -33,4 +33,7 @@ def run(
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+    # Ctrl+C can still reach it in the moment before it has that session, when it has done nothing yet.
+    if process.returncode == -signal.SIGINT:
+        return run(argv, folder, env, input, check)
     return subprocess.CompletedProcess(argv, process.returncode, os.fsdecode(out), os.fsdecode(err))

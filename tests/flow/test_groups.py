@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -34,6 +36,19 @@ def test_members_run_together_and_the_next_step_gets_each_reply_by_name(scratch)
     assert [(one.step, one.status) for one in finished.steps] == [("reviews", "rejected"), ("fix", None)]
     assert "### style (approved)\nNeat." in told(scratch.model.requests[-1])
     assert "### speed (rejected)\nToo slow." in told(scratch.model.requests[-1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS does not limit the address space")
+@pytest.mark.parametrize(("beside", "megabytes"), [("", 400), ("{name: other, agent: architect}, ", 1200)])
+def test_deeply_nested_groups_run_under_a_memory_cap(scratch, beside, megabytes):
+    step = "{name: last, agent: architect}"
+    for _ in range(45):
+        step = f"{{name: group, parallel: [{beside}{step}]}}"
+    scratch.write("flow.yaml", f"steps: [{step}]")
+    script = scratch.write("~/script.yaml", str([{"say": "Fine.", "seconds": 0.2}] * 46))
+    capped = ["sh", "-c", f'ulimit -v {megabytes * 1024} && exec "$@"', "sh", sys.executable, "-m", "stretto"]
+    done = subprocess.run([*capped, "run", "Go", "-w", "flow.yaml", "-m", f"script:{script}"], cwd=scratch.root)
+    assert done.returncode == 0
 
 
 def test_concurrency_caps_the_members_at_work(scratch):

@@ -1,5 +1,6 @@
 """The `stretto` command, and `stretto run`."""
 
+import ctypes
 import gc
 import io
 import os
@@ -19,6 +20,8 @@ from stretto.plugins import Plugins
 from stretto.project import Project
 from stretto.runs import Run
 from stretto.text import printable
+
+M_ARENA_MAX = -8
 
 
 class Root(click.Group):
@@ -74,6 +77,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Most of what is allocated lives to the end, so looking for garbage often, or on the way out, is wasted time.
     gc.set_threshold(20_000)
+    # glibc reserves 64 MB for each thread's own heap, so under `ulimit -v` few could start. Other C libraries do not.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
     code = _exit_code()
     gc.freeze()
     with suppress(OSError):

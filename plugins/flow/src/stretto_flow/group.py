@@ -36,7 +36,10 @@ def run_group(scope: Scope, keys: FlowKeys) -> StepResult:
     for member in keys.parallel:
         # The others look at what the editor leaves, so they do not start unless it finishes.
         (run if edits(scope.project, member) else waiting.append)(member)
-    for worker in [Background(work) for _ in range(min(len(waiting), keys.concurrency or len(waiting)))]:
+    # This thread is one of the workers, so that a group costs no thread just to wait.
+    others = [Background(work) for _ in range(min(len(waiting), keys.concurrency or len(waiting)) - 1)]
+    work()
+    for worker in others:
         # Members notice a cancel by themselves, and must end their commands before the run does.
         worker.result(lambda: None)
     if errors:

@@ -51,6 +51,7 @@ def test_a_plugin_is_listed_with_what_it_contributes(scratch, install):
         (TOOL.replace("stretto_tools", "stretto_authorize"), "stretto_authorize"),
         (TOOL.replace("stretto_tools()", "stretto_tools(wrong)"), "wrong"),
         (TOOL.replace("return [", "import absent_module; return ["), "absent_module"),
+        (TOOL.replace('tool(lambda: "", name="Ticket")', "len"), "function len>, which is not of the type"),
     ],
 )
 def test_a_broken_plugin_stops_runs_and_nothing_else(scratch, install, monkeypatch, code, cause):
@@ -85,6 +86,11 @@ def test_project_beats_user_beats_pack_beats_standard(scratch, install):
     rows = [row for row in json.loads(scratch.stretto("list", "agents", "--json").stdout) if row["name"] == "coder"]
     assert [row["source"].split("/")[-3] for row in rows] == [".stretto", ".stretto", "acme", "stretto_crew"]
     assert [row["shadowed_by"] for row in rows] == [None, *[str(mine)] * 3]
+
+
+def test_a_microagent_that_is_left_out_shadows_nothing(scratch):
+    scratch.write(".stretto/microagents/git.md", "---\ntriggers: git\nrequires: {absent: '1'}\n---\nx")
+    assert listed(scratch, "microagents")["git"]["shadowed_by"] is None
 
 
 def test_a_required_plugin_must_be_installed_and_on(scratch, install, monkeypatch):

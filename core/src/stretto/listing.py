@@ -41,13 +41,16 @@ def list_command(plugins: Plugins, kind: str, as_json: bool) -> None:
 
 
 def _definitions(project: Project, kind: Kind) -> Iterator[Row]:
+    # A microagent that is unreadable, or for another version of a library, shadows nothing.
+    in_use = {one.source for one in project.catalog.microagents()} if kind == "microagent" else ()
     for entry, winner in sorted(project.catalog.with_winners(kind), key=lambda pair: pair[0].name):
         try:
             description = entry.load().description
         except UsageError as error:
-            warn(str(error))
+            if kind != "microagent":  # Those were reported above.
+                warn(str(error))
             continue
-        shadowed_by = None if winner is entry else winner.source
+        shadowed_by = None if winner is entry or entry.source in in_use else winner.source
         yield {"name": entry.name, "source": entry.source, "description": description, "shadowed_by": shadowed_by}
 
 

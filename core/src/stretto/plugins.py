@@ -112,6 +112,9 @@ class Plugins:
         for name, call in self.each(hook, **arguments):
             try:
                 items = list(call() or ())
+                # Every kind of contribution is an attrs class. A function without `tool(...)` is the usual slip.
+                if strays := [item for item in items if not hasattr(item, "__attrs_attrs__")]:
+                    raise UsageError(f"it gave {strays[0]!r}, which is not of the type that this hook takes")
             except Exception as error:
                 if not (plugin := self._named(name)):
                     raise

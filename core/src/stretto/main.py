@@ -1,6 +1,5 @@
 """The `stretto` command, and `stretto run`."""
 
-import ctypes
 import gc
 import io
 import os
@@ -70,6 +69,11 @@ def run_command(
 @click.version_option(package_name="stretto-core", prog_name="stretto")
 def root() -> None:
     """Runs coding agents through workflows: implement, review, fix, verify."""
+    import ctypes
+
+    # glibc reserves 64 MB for each thread's own heap, so under `ulimit -v` few could start. Other C libraries do not.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def main() -> None:
@@ -77,9 +81,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Most of what is allocated lives to the end, so looking for garbage often, or on the way out, is wasted time.
     gc.set_threshold(20_000)
-    # glibc reserves 64 MB for each thread's own heap, so under `ulimit -v` few could start. Other C libraries do not.
-    with suppress(AttributeError):
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
     code = _exit_code()
     gc.freeze()
     with suppress(OSError):

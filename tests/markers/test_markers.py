@@ -106,6 +106,27 @@ def test_on_no_status_does_not_excuse_a_wrong_status(scratch):
     assert scratch.run(flow=f"{VERDICT}        on_no_status: complete").outcome == "failed"
 
 
+@pytest.mark.parametrize("rule", ["complete", "stay"])
+def test_on_no_status_does_not_divert_a_step_that_needs_no_status(scratch, rule):
+    scratch.model.script("Fine.", "Fine.")
+    steps = f"steps: [{{name: a, agent: planner, on_no_status: {rule}}}, {{name: b, agent: architect}}]"
+    assert [one.step for one in scratch.run(flow=steps).steps] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "passed_on"),
+    [
+        ("[A:REJECT]", "It leaks.\n\n[A:REJECT]"),
+        ("[A:BLOCKED]", "It leaks.\n\n[A:BLOCKED]"),
+        ("It does leak.\n[A:REJECT]", "It does leak.\n[A:REJECT]"),
+    ],
+)
+def test_a_bare_marker_given_when_asked_keeps_the_message_before_it(scratch, answer, passed_on):
+    scratch.model.script("It leaks.", answer)
+    reason = scratch.run(flow=VERDICT).reason
+    assert reason.endswith(passed_on) and reason.count("leak") == 1
+
+
 def test_always_asks_for_nothing(scratch):
     scratch.model.script("Fine.")
     assert scratch.run(flow=VERDICT.replace("rejected", "always")).outcome == "aborted"

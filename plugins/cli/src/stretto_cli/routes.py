@@ -18,5 +18,6 @@ def routes(workflow: Workflow) -> Iterator[tuple[str, str, str]]:
             closed.add(step.name)
     for step, following in zip(workflow.steps, [*(step.name for step in workflow.steps[1:]), COMPLETE], strict=True):
         ends = {"complete": COMPLETE, "continue": following, "stay": step.name}
-        if (end := ends.get(step.keys.get("on_no_status", ""))) and step.name not in closed:
+        needs_status = (step.transitions or step.keys.get("statuses")) and step.name not in closed
+        if needs_status and (end := ends.get(step.keys.get("on_no_status", ""))):
             yield step.name, "no status", end

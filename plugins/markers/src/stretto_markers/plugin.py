@@ -25,6 +25,8 @@ from stretto_markers.keys import AgentKeys, StepKeys
 from stretto_markers.reading import BAD_ENDS, read_status, same
 from stretto_markers.telling import choices, named_statuses, patterns
 
+UNMARKED = "reply without a status"
+
 
 @hookimpl
 def stretto_keys() -> list[Keys]:
@@ -64,10 +66,11 @@ def stretto_review(scope: Scope, result: StepResult) -> FollowUp | Question | No
     keys, named, status = scope.step.read(StepKeys), named_statuses(scope), result.status
     is_named = status is not None and any(same(status, one) for one in named)
     if status and same(status, "blocked") and not is_named:
-        return Question(result.text)
+        return Question(_whole(scope, result.text))
     if is_named or not named or (not keys.statuses and scope.route(result)):
         return None
     if not scope.conversation.follow_ups["status"]:
+        scope.record(UNMARKED, result.text)
         return FollowUp("status", prompt(__file__, "missing", choices=choices(scope)))
     if status is None and keys.on_no_status:
         return None
@@ -75,11 +78,21 @@ def stretto_review(scope: Scope, result: StepResult) -> FollowUp | Question | No
     raise Failed(f"Step '{result.step}' {problem}, even when asked. It needs one of: {', '.join(named)}.")
 
 
+def _whole(scope: Scope, text: str) -> str:
+    """An agent that is asked for its status often gives just that, and its findings must not be lost."""
+    earlier = scope.recall(UNMARKED)
+    return paragraphs(earlier, text) if earlier and "\n" not in text.strip() else text
+
+
 @hookimpl(wrapper=True)
 def stretto_run_step(scope: Scope) -> Generator[None, StepResult | None, StepResult | None]:
-    result = yield
-    rule = scope.step.read(StepKeys).on_no_status
-    if not rule or not result or result.status is not None or (scope.step.transitions and scope.route(result)):
+    if not (result := (yield)):
+        return None
+    result, keys = evolve(result, text=_whole(scope, result.text)), scope.step.read(StepKeys)
+    if not (rule := keys.on_no_status) or result.status is not None:
+        return result
+    # A step with no transitions needs no status, unless it lists some.
+    if scope.route(result) if scope.step.transitions else not keys.statuses:
         return result
     return evolve(result, next_step={"complete": COMPLETE, "continue": scope.following, "stay": result.step}[rule])
 

@@ -104,6 +104,15 @@ def test_a_missing_input_stops_the_run_before_it_starts(scratch, ship):
     assert not scratch.model.requests and not scratch.events
 
 
+@pytest.mark.parametrize("name", ["ship", "tasks/ship"])
+def test_an_unreadable_task_stops_only_a_run_that_calls_it(scratch, name):
+    scratch.write(f".stretto/microagents/{name}.md", "---\ninputs: [TARGET\n---\nShip it.")
+    with pytest.raises(UsageError, match=r"ship\.md:\d: not valid YAML"):
+        scratch.run("Now /ship.", agent="architect")
+    scratch.model.script("Done.")
+    assert scratch.run("Look at src/ship and /ship-all", agent="architect").outcome == "completed"
+
+
 def test_a_person_is_asked_for_a_missing_input_once(scratch, ship):
     questions = []
 

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from pkgutil import resolve_name
@@ -44,7 +45,13 @@ def _on_use(target: str) -> Callable[..., Any]:
 
 @hookimpl
 def stretto_prepare(scope: Scope) -> None:
-    if tasks := [one for one in scope.state.start.microagents if "inputs" in one.keys]:
+    start = scope.state.start
+    # A task that is called is needed, so its file being unreadable is an error here.
+    if absent := set(re.findall(r"(?<!\S)/([\w/-]+)", start.task)) - {one.name for one in start.microagents}:
+        for entry in scope.project.catalog.entries("microagent"):
+            if absent & {entry.name, entry.name.rpartition("/")[2]}:
+                entry.load()
+    if tasks := [one for one in start.microagents if "inputs" in one.keys]:
         from stretto_triggers.tasks import gather_inputs
 
         gather_inputs(scope, tasks)

@@ -68,10 +68,10 @@ def test_a_run_carries_its_limits_and_stores_no_credential(scratch, acme):
 
 
 def test_settings_extend_an_agent(scratch):
-    scratch.write("~/.stretto/config.yaml", "agents: {architect: {add_tools: Bash}}")
+    scratch.write("~/.stretto/config.yaml", "agents:\n  architect:\n    add_tools: Edit, Bash")
     scratch.write(".stretto/config.yaml", "agents: {architect: {model: big}}\naliases: {big: 'test:large'}")
     architect = scratch.project().catalog.agent("architect")
-    assert architect.tools[-1] == "Bash" and architect.model == "big"
+    assert architect.tools[-2:] == ("Edit", "Bash") and architect.model == "big"
 
 
 def test_a_run_keeps_the_model_that_the_environment_gave_it(scratch, monkeypatch):

@@ -44,7 +44,8 @@ class Catalog:
         """By name or path, with the changes that settings make to it."""
         agent = cast("Agent", self._get("agent", reference, beside))
         if change := self._project.settings.read(CoreSettings).agents.get(agent.name):
-            tools = tuple(dict.fromkeys(agent.tools + change.add_tools))
+            added = ",".join(change.add_tools).replace(",", " ").split()
+            tools = tuple(dict.fromkeys([*agent.tools, *added]))
             return evolve(agent, tools=tools, model=change.model or agent.model)
         return agent
 

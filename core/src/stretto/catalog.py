@@ -54,7 +54,8 @@ class Catalog:
 
     def microagents(self) -> tuple[Microagent, ...]:
         """Those that take part in this project's runs."""
-        disabled = self._project.settings.read(CoreSettings).disabled_microagents
+        listed = self._project.settings.read(CoreSettings).disabled_microagents
+        disabled = {name.strip() for name in ",".join(listed).split(",")}
         gates = [(set(one.keys), one.admits) for one in self._project.plugins.triggers.values() if one.admits]
         chosen: list[Microagent] = []
         first: dict[str, Entry] = {}

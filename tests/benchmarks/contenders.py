@@ -71,7 +71,13 @@ def contenders():
             help=[takt, "--help"],
             workflow=[*takt_run, HERE / "takt-two.yaml"],
             path=[CACHE / "node/bin", *CACHE.glob("takt/node_modules/@anthropic-ai/claude-agent-sdk-*")],
-            env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "NO_UPDATE_NOTIFIER": "1"},
+            env={
+                "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+                "NO_UPDATE_NOTIFIER": "1",
+                # Or its own estimate of the context ends the run before turn 500.
+                "DISABLE_COMPACT": "1",
+                "CLAUDE_CODE_MAX_CONTEXT_TOKENS": "10000000",
+            },
         ),
         Contender(
             "mini-swe-agent",

@@ -94,3 +94,10 @@ def test_the_order_in_which_a_model_is_chosen(scratch, monkeypatch):
     chosen = [request.model.removeprefix("test:") for request in scratch.model.requests]
     assert chosen == ["option", "option", "large", "model", "large", "configured"]
     assert scratch.project().settings.read(CoreSettings).model == "test:configured"
+
+
+def test_a_misspelt_agent_is_named(scratch, capsys):
+    scratch.model.script("Fine.")
+    scratch.run(agent="architect", agents={"codr": {"model": "opus"}, "elsewhere": {"model": "opus"}})
+    said = capsys.readouterr().err
+    assert "unknown agent 'codr'. Did you mean 'coder'?" in said and "elsewhere" not in said

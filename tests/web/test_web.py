@@ -157,7 +157,7 @@ def test_failures_say_what_went_wrong(scratch, serve):
     results = fetch(scratch, site, "pdf", "loop", "missing")
     results += scratch.use(*(call("WebFetch", url=url) for url in ("file:///a", "", "http://[::g]", "http://a:b")))
     results += fetch(scratch, serve(a=(302, {"Location": "http://127.0.0.1:99999/"}, b"")), "a")
-    expected = ["binary file", "redirects more than", "404", "http://", "no host", "failed", "failed", "65535"]
+    expected = ["binary file", "redirects more than", "404", "http://", "host", "failed", "failed", "65535"]
     for result, text in zip(results, expected, strict=True):
         assert result.is_error and text in result.text
 

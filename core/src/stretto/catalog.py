@@ -49,6 +49,13 @@ class Catalog:
             return evolve(agent, tools=tools, model=change.model or agent.model)
         return agent
 
+    def warn_of_slips(self) -> None:
+        """Settings may name another project's agents, so only a near miss is taken for a mistake."""
+        for name in self._project.settings.read(CoreSettings).agents:
+            names = {entry.name for entry in self.entries("agent")}
+            if name not in names and "Did you mean" in (problem := unknown("agent", name, names)):
+                warn(f"the setting `agents` has an {problem}")
+
     def workflow(self, reference: str, beside: Path | None = None) -> Workflow:
         return cast("Workflow", self._get("workflow", reference, beside))
 

@@ -68,6 +68,7 @@ class Run:
         elif not isinstance(workflow, Workflow):
             workflow = project.catalog.workflow(workflow or "default")
         project.check(workflow)
+        project.catalog.warn_of_slips()
         start = events.RunStarted(
             run=id or cls.new_id(),
             task=encodable(task),

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from stretto import ToolError
+from stretto import ToolError, events
 from stretto_files import editing
 from stretto_files.folder import Folder
 from stretto_script.testing import call
@@ -152,3 +152,13 @@ def test_a_link_made_after_the_check_is_not_followed(scratch):
         folder.open(name)
     with pytest.raises(OSError, match="late/private"):
         folder.replace(name, b"x")
+
+
+def test_resuming_removes_the_draft_of_a_write_that_was_killed(scratch):
+    scratch.use(write("src/a.py"))
+    started = next(index for index, event in enumerate(scratch.events) if isinstance(event, events.ToolStarted))
+    del scratch.events[started + 1 :]
+    scratch.write("src/.stretto-63efd5c7ac07.tmp")
+    scratch.model.script("Done.")
+    assert scratch.resume().outcome == "completed"
+    assert os.listdir(scratch.root / "src") == ["a.py"]

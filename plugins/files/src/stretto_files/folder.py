@@ -14,6 +14,7 @@ from stretto_files.tree import walk
 # Every spelling that some file system takes for `.git`. macOS overlooks the invisible characters.
 GIT = re.compile(r"(\.git|git~1)[. ]*(:.*)?", re.IGNORECASE)
 INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+DRAFT = ".stretto-{}.tmp"
 
 
 class Folder:
@@ -68,7 +69,7 @@ class Folder:
 
     def replace(self, name: str, data: bytes) -> None:
         """Readers see the old file or the new, never a part. Its mode and owner stay."""
-        draft = f".stretto-{os.urandom(6).hex()}.tmp"
+        draft = DRAFT.format(os.urandom(6).hex())
         with self._parent(name, create=True) as (folder, last):
             descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
             try:
@@ -83,6 +84,12 @@ class Folder:
             except BaseException:
                 os.unlink(draft, dir_fd=folder)
                 raise
+
+    def discard_drafts(self, path: str) -> None:
+        """Removes what a killed `replace` left beside this file."""
+        with suppress(ToolError, OSError):
+            for draft in (self.root / self.locate_writable(path)).parent.glob(DRAFT.format("[0-9a-f]" * 12)):
+                draft.unlink()
 
     @contextmanager
     def _parent(self, name: str, create: bool = False) -> Iterator[tuple[int, str]]:

@@ -101,7 +101,8 @@ def _base(root: Path, start: str | None) -> str:
 
 def put_back(queue: Queue, id: int, answer: str | None = None, **options: Any) -> None:
     """Has an unfinished task go on at the queue's next turn, with the answer to its question or new settings."""
-    task, journal = queue.tasks(id)[id], Journal.of(queue.project, queue.get(id).run)
+    task = queue.tasks(id)[id]
+    journal = Journal.of(queue.project, task.run)
     if task.state not in ("paused", "failed", "waiting") or task.owner:
         raise UsageError(f"Task {id} is {'being worked on' if task.owner else task.state}, so it cannot be put back.")
     _checked(queue, options := given(options))

@@ -123,8 +123,10 @@ class Shift:
                 results = {str(one.branch): tip(project.root, one) for one in map(self.queue.get, task.after)}
                 start = self.new_run(task, start_from=start_of(project.root, task, results))
             ending = self.performer.perform(task, self.queue, project, start, partial(self._tell, task)).reason
+        except Paused as error:
+            ending = pause = str(error)
         except (StrettoError, OSError) as error:
-            ending, pause = str(error), str(error) if isinstance(error, Paused) else ""
+            ending = str(error)
         self.settle(task.id, pause, ending)
         self._changed.set()
 

@@ -33,6 +33,8 @@ def fired():
         ("テスト", ["単体テストを書く", "UIテスト", "ﾃｽﾄ"], ["テス ト"]),
         ("测试", ["请写测试用例"], ["测 试"]),
         ("café", ["Cafe\u0301"], ["cafés"]),
+        ("कम", ["यह कम है"], ["कमी", "कमाल"]),
+        ("a a", ["aa a a"], ["aa a aa"]),
         (404, ["a 404 page"], ["1404", "4040"]),
         ("a, b", ["a, b"], ["a", "b"]),
         (" ", [], ["any text"]),
@@ -49,6 +51,12 @@ def test_exactly_the_words_and_phrases_in_a_text_fire(fired):
         text = "".join(chance.choice([word, word.upper()]) + chance.choice([" ", "\n", " \t"]) for word in words[:12])
         keywords = {" ".join(chance.sample(words, chance.randint(1, 2))) for _ in range(20)}
         assert fired(text, *keywords) == {one for one in keywords if f" {one} " in f" {' '.join(words[:12])} "}
+
+
+def test_keywords_that_are_parts_of_one_another_are_told_apart_in_the_longest_task(fired):
+    nested = [joint.join("a" * size) for size in range(1, 200) for joint in ("", " ")]
+    assert fired(f"{'a' * 900_000} aaa", *nested) == {"aaa"}
+    assert fired("a " * 450_000, *nested) == set(nested[1::2])
 
 
 def test_a_variables_name_is_no_keyword(scratch):

@@ -3,9 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import cast
-
-from ahocorasick_rs import AhoCorasick
 
 from stretto import Activation, Cue, Microagent, Scope
 from stretto_triggers.keys import TriggerKeys
@@ -30,15 +29,45 @@ def keywords_of(microagent: Microagent) -> Sequence[str]:
 
 
 def mentioned(text: str, watched: Sequence[tuple[Microagent, Iterable[str]]]) -> Iterator[tuple[Microagent, str]]:
-    """Each microagent with the first of its keywords that is in the text, which is searched once for them all."""
-    plain = {keyword: _plain(keyword) for _, keywords in watched for keyword in keywords}
-    patterns, text, found = list(set(plain.values()) - {""}), f" {_plain(text)} ", set()
-    for index, start, end in AhoCorasick(patterns).find_matches_as_indexes(text, overlapping=True):
-        if patterns[index] not in found and _stands_alone(text, start, end):
-            found.add(patterns[index])
+    """Each microagent with the first of its keywords that is in the text."""
+    words = Words(text)
     for microagent, keywords in watched:
-        if keyword := next((keyword for keyword in keywords if plain[keyword] in found), None):
+        if keyword := next(filter(words.has, keywords), None):
             yield microagent, keyword
+
+
+class Words:
+    """A text, split once, so that nearly every keyword is decided without searching it."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text = f" {_plain(text)} "
+        self._letters = set(filter(_is_letter, set(text)))
+        self._split = re.compile(rf"[_{''.join(sorted(self._letters))}]+|\S").findall
+        pieces = self._split(text)
+        self._pieces, self._pairs = set(pieces), set(pairwise(pieces))
+
+    def has(self, keyword: str) -> bool:
+        pieces = self._split(keyword := _plain(keyword))
+        if not (pieces and pieces[0] in self._pieces and self._pairs.issuperset(pairwise(pieces))):
+            return False
+        if self._letters.issuperset(keyword):
+            return True
+        start = 0
+        while (start := self._text.find(keyword, start + 1)) > 0:
+            if self._stands_alone(start, start + len(keyword)):
+                return True
+        return False
+
+    def _stands_alone(self, start: int, end: int) -> bool:
+        text = self._text
+        if self._joins(text[start - 1], text[start]) or self._joins(text[end], text[end - 1]):
+            return False
+        # `/review` is neither the command `/review-all` nor part of the path `./review` or `/review/a.py`.
+        return text[start] != "/" or not (text[start - 1] in "./~<" or LONGER_COMMAND.match(text, end))
+
+    def _joins(self, neighbour: str, edge: str) -> bool:
+        versioned = edge in "+#" and neighbour.isdigit()  # c++17
+        return neighbour in self._letters and not (versioned or _is_unspaced(edge))
 
 
 def _plain(text: str) -> str:
@@ -46,17 +75,10 @@ def _plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def _stands_alone(text: str, start: int, end: int) -> bool:
-    if _joins(text[start - 1], text[start]) or _joins(text[end], text[end - 1]):
-        return False
-    # `/review` is neither the command `/review-all` nor part of the path `./review` or `/review/a.py`.
-    return text[start] != "/" or not (text[start - 1] in "./~<" or LONGER_COMMAND.match(text, end))
+def _is_letter(character: str) -> bool:
+    in_words = character.isalnum() or character == "_" or unicodedata.category(character) in ("Mn", "Mc")
+    return in_words and not _is_unspaced(character)
 
 
-def _joins(neighbour: str, edge: str) -> bool:
-    if not (neighbour.isalnum() or neighbour == "_" or unicodedata.category(neighbour) in ("Mn", "Mc")):
-        return False
-    if edge in "+#" and neighbour.isdigit():  # c++17
-        return False
-    pair = neighbour + edge
-    return pair.isascii() or not any(low <= ord(one) <= high for one in pair for low, high in UNSPACED)
+def _is_unspaced(character: str) -> bool:
+    return any(low <= ord(character) <= high for low, high in UNSPACED)

@@ -188,3 +188,13 @@ def test_after_a_failed_write_nothing_more_is_appended(scratch):
     assert find(scratch.project()).path.stat().st_size == sizes[0]
     scratch.model.respond = lambda request: "Done."
     assert resume(plugins=[scratch.model]).outcome == "completed"
+
+
+def test_a_prompt_that_many_steps_share_is_stored_once(scratch):
+    scratch.write(".stretto/agents/wordy.md", "word " * 180_000)
+    steps = [{"name": f"step{number}", "agent": "wordy", "instruction": f"\0{number}"} for number in range(900)]
+    assert scratch.run(flow=json.dumps({"steps": steps}), max_tokens=0).outcome == "paused"
+    journal = find(scratch.project())
+    # Once in the workflow, and once as the first conversation's system prompt.
+    assert journal.path.stat().st_size < 2_500_000
+    assert journal.state().start == scratch.events[0]

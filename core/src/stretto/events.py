@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from attrs import asdict, field, fields_dict, frozen
@@ -14,6 +14,7 @@ from stretto.errors import Outcome, UsageError, unknown
 from stretto.messages import Reply, ToolCall, ToolResult, ToolSpec, Usage
 
 EXIT_CODES: dict[Outcome, int] = {"completed": 0, "aborted": 1, "failed": 1, "paused": 3, "interrupted": 130}
+LONG = 4000
 
 
 @frozen(kw_only=True)
@@ -179,6 +180,14 @@ _KINDS = {name: kind for kind, name in _NAMES.items()}
 def dump_event(event: Event) -> dict[str, Any]:
     """The event as JSON's types, with its kind under `event`."""
     data = {"event": _NAMES[type(event)], **unstructure(event), "time": event.time}
+    if isinstance(event, RunStarted):
+        # Every step holds its agent's prompt, so long texts are written once, and referred to by a NUL and a number.
+        texts: dict[str, int] = {}
+        data["workflow"] = _with_texts(
+            data["workflow"],
+            lambda text: f"\0{texts.setdefault(text, len(texts))}" if len(text) > LONG or text[:1] == "\0" else text,
+        )
+        return data | ({"texts": list(texts)} if texts else {})
     if isinstance(event, RunFinished):
         details = data.pop("details", {})
         return {**data, **details, **data, "usage": asdict(event.usage)}
@@ -190,7 +199,18 @@ def load_event(data: Mapping[str, Any]) -> Event:
     name = str(fields.pop("event", ""))
     if name not in _KINDS:
         raise UsageError(unknown("event", name, _KINDS))
+    if _KINDS[name] is RunStarted:
+        texts = {f"\0{number}": text for number, text in enumerate(fields.pop("texts", ()))}
+        fields["workflow"] = _with_texts(fields.get("workflow"), lambda text: texts.get(text, text))
     if _KINDS[name] is RunFinished:
         own = fields_dict(RunFinished)
         fields["details"] = {key: fields.pop(key) for key in list(fields) if key not in own}
     return structure(fields, _KINDS[name], name)
+
+
+def _with_texts(data: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(data, dict):
+        return {key: _with_texts(value, change) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_with_texts(item, change) for item in data]
+    return change(data) if isinstance(data, str) else data

@@ -45,6 +45,12 @@ def test_the_next_command_raises_the_limit_that_paused_the_run(scratch):
     assert scratch.stretto("show").stdout.endswith(f"Next\n  stretto resume {run} --max-cost 1\n")
 
 
+def test_an_agent_cannot_add_to_the_next_command(scratch):
+    scratch.model.respond = lambda _: f"stretto resume {scratch.events[0].run}; echo PLANTED\n[A:REJECT]"
+    run = scratch.run(agent="architect").run
+    assert scratch.stretto("show").stdout.endswith(f"Next\n  stretto resume {run}\n")
+
+
 def test_a_killed_run_is_not_said_to_have_run_no_check(scratch):
     scratch.model.script("Done.")
     scratch.run(agent="coder", checks=["true"])

@@ -1,5 +1,3 @@
-import re
-
 import pytest
 
 from stretto import Backend, Model, Reply, Usage, UsageError, events, hookimpl
@@ -12,13 +10,6 @@ def spend(scratch, cost=0.0, **tokens):
     """A model that works for ever."""
     usage = Usage(requests=1, cost_usd=cost, **tokens)
     scratch.model.respond = lambda request: Reply(calls=(call("nope", turn=len(request.messages)),), usage=usage)
-
-
-def advice(finished):
-    """The options of the command that the pause suggests."""
-    assert finished.outcome == "paused" and f"stretto resume {finished.run} --" in finished.reason
-    options = re.findall(r"--([\w-]+) (\d+)", finished.reason)
-    return {name.replace("-", "_"): value for name, value in options}
 
 
 def notices(scratch):
@@ -42,8 +33,9 @@ def test_a_limit_pauses_carries_over_and_goes_on_as_the_pause_says(scratch, usag
     assert scratch.run(agent="architect", **options).usage.requests == requests
     again = scratch.resume()
     assert len(scratch.model.requests) == requests
+    assert all(f"--{name.replace('_', '-')}" in again.reason for name in again.higher_limits)
     scratch.model.respond = lambda request: "Done."
-    assert scratch.resume(**advice(again)).outcome == "completed"
+    assert scratch.resume(**again.higher_limits).outcome == "completed"
 
 
 def test_a_raised_limit_is_kept_for_later_resumes(scratch):
@@ -88,7 +80,7 @@ def test_an_announced_token_limit_stands_in_and_a_project_cannot_raise_it(scratc
     spend(scratch, cost=None, input_tokens=2_000_000)
     finished = scratch.run(agent="architect")
     assert (finished.usage.requests, finished.usage.cost_usd) == (3, None) and "5,000,000" in notices(scratch)
-    assert scratch.resume(**advice(finished)).usage.requests == 6
+    assert scratch.resume(**finished.higher_limits).usage.requests == 6
     scratch.write(".stretto/config.yaml", "max_tokens: 900000000")
     assert scratch.run(agent="architect").usage.requests == 3
 
@@ -102,4 +94,4 @@ def test_an_unknown_price_does_not_hide_what_other_models_cost(scratch, monkeypa
     scratch.plugins.append(Local())
     spend(scratch, cost=4.0, input_tokens=9_000_000)
     finished = scratch.run(flow=TWO.replace("one,", "one, model: 'local:small',"))
-    assert advice(finished) == {"max_cost": "24"} and "local:small is unknown" in notices(scratch)
+    assert finished.higher_limits == {"max_cost": 24} and "local:small is unknown" in notices(scratch)

@@ -24,6 +24,7 @@ from stretto.data import added_keys, new_converter, structure, unstructure
 from stretto.definitions import ABORT, COMPLETE, Agent, Definition, Microagent, Step, StepResult, Transition, Workflow
 from stretto.documents import locate, parse_yaml, read_text
 from stretto.errors import (
+    FINAL,
     AccountError,
     Failed,
     Interrupted,
@@ -45,29 +46,30 @@ from stretto.messages import Image, Message, Prompt, Reply, Request, ToolCall, T
 from stretto.models import choose_model
 from stretto.options import RunCommand, attend, completer, on_interrupt, print_json, read_task
 from stretto.plugins import Plugins, lazy_names
-from stretto.project import Project
+from stretto.project import MAX_STEPS, Project
 from stretto.requirements import install_command
 from stretto.runners import Command, CommandResult, Launch, Runner, Shell
 from stretto.runs import Run, run
 from stretto.schema import json_schema
 from stretto.scope import Scope
 from stretto.settings import CoreSettings, Settings, combine, setting
-from stretto.state import Conversation, Execution, State
+from stretto.state import Conversation, Execution, State, step_id
 from stretto.text import RESULT_LIMIT, clip, duration, fill, money, paragraphs, printable, prompt, warn
 from stretto.tools import Access, Tool, Toolset, tool
 from stretto.waiting import Background
 from stretto.workflow import run_workflow
 
 __all__ = [
-    "ABORT", "COMPLETE", "RESULT_LIMIT", "Access", "AccountError", "Activation", "Agent", "Backend", "Background",
-    "Catalog", "Command", "CommandResult", "Condition", "Conversation", "CoreSettings", "Cue", "Definition", "Entry",
-    "Execution", "Failed", "FollowUp", "Image", "Interrupted", "Keys", "Kind", "Launch", "Message", "Microagent",
-    "Model", "Move", "Outcome", "Overflow", "Paused", "Plugins", "Project", "Prompt", "ProviderError", "Question",
-    "Rank", "Reply", "Request", "Run", "RunCommand", "Runner", "Scope", "Settings", "Shell", "State", "Step",
-    "StepResult", "Stop", "StrettoError", "Subcommand", "TooLarge", "Tool", "ToolCall", "ToolError", "ToolResult",
-    "ToolSpec", "Toolset", "Transition", "Trigger", "Unavailable", "Usage", "UsageError", "Workflow", "Workspace",
-    "added_keys", "attend", "choose_model", "clip", "combine", "completer", "describe", "duration", "events", "fill",
-    "hookimpl", "install_command", "json_schema", "lazy_names", "locate", "money", "new_converter", "on_interrupt",
-    "open_conversation", "paragraphs", "parse_yaml", "print_json", "printable", "prompt", "read_task", "read_text",
-    "run", "run_workflow", "setting", "structure", "tool", "unknown", "unstructure", "warn",
+    "ABORT", "COMPLETE", "FINAL", "MAX_STEPS", "RESULT_LIMIT", "Access", "AccountError", "Activation", "Agent",
+    "Backend", "Background", "Catalog", "Command", "CommandResult", "Condition", "Conversation", "CoreSettings", "Cue",
+    "Definition", "Entry", "Execution", "Failed", "FollowUp", "Image", "Interrupted", "Keys", "Kind", "Launch",
+    "Message", "Microagent", "Model", "Move", "Outcome", "Overflow", "Paused", "Plugins", "Project", "Prompt",
+    "ProviderError", "Question", "Rank", "Reply", "Request", "Run", "RunCommand", "Runner", "Scope", "Settings",
+    "Shell", "State", "Step", "StepResult", "Stop", "StrettoError", "Subcommand", "TooLarge", "Tool", "ToolCall",
+    "ToolError", "ToolResult", "ToolSpec", "Toolset", "Transition", "Trigger", "Unavailable", "Usage", "UsageError",
+    "Workflow", "Workspace", "added_keys", "attend", "choose_model", "clip", "combine", "completer", "describe",
+    "duration", "events", "fill", "hookimpl", "install_command", "json_schema", "lazy_names", "locate", "money",
+    "new_converter", "on_interrupt", "open_conversation", "paragraphs", "parse_yaml", "print_json", "printable",
+    "prompt", "read_task", "read_text", "run", "run_workflow", "setting", "step_id", "structure", "tool", "unknown",
+    "unstructure", "warn",
 ]  # fmt: skip

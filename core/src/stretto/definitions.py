@@ -1,6 +1,8 @@
 """What every file format becomes: agents, microagents and workflows."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from attrs import field, frozen
@@ -63,10 +65,15 @@ class Workflow(Definition):
     initial_step: str | None = None
     max_iterations: int = 10
 
+    @cached_property
+    def following(self) -> dict[str, str]:
+        """By a step's name, the next in the file, or `COMPLETE`."""
+        return dict(pairwise([*(step.name for step in self.steps), COMPLETE]))
+
     def routes(self) -> Iterator[tuple[Step, Transition]]:
         """Every transition. A step that has none gets one, with no condition, to whatever follows it."""
-        for step, following in zip(self.steps, [*(step.name for step in self.steps[1:]), COMPLETE], strict=True):
-            yield from ((step, transition) for transition in step.transitions or [Transition("", following)])
+        for step in self.steps:
+            yield from ((step, one) for one in step.transitions or [Transition("", self.following[step.name])])
 
 
 @frozen

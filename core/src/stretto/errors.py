@@ -1,9 +1,11 @@
 """Errors that speak to the user. Anything else that escapes is a bug."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import ClassVar, Literal
 
 Outcome = Literal["completed", "aborted", "failed", "paused", "interrupted"]
+FINAL = ("completed", "aborted")
+"""The outcomes that cannot be resumed."""
 
 
 class StrettoError(Exception):
@@ -57,7 +59,13 @@ class Failed(Stop):
 
 
 class Paused(Stop):
+    """`higher_limits` are the settings, with their values, that would let the run go on."""
+
     outcome = "paused"
+
+    def __init__(self, reason: str, higher_limits: Mapping[str, int] | None = None) -> None:
+        super().__init__(reason)
+        self.higher_limits = dict(higher_limits or {})
 
 
 class Interrupted(Stop):

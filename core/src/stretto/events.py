@@ -161,6 +161,8 @@ class RunFinished(Event):
     reason: str
     steps: tuple[StepSummary, ...]
     usage: Usage
+    higher_limits: Mapping[str, int] = field(factory=dict)
+    """After a pause at a limit, the settings that would let the run go on."""
     details: Mapping[str, Any] = field(factory=dict)
     """What plugins add, such as `branch`. In JSON these stand beside the other fields."""
 

@@ -16,6 +16,10 @@ class Usage:
     cost_usd: float | None = 0.0
     """None when a price is unknown."""
 
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
             self.requests + other.requests,
@@ -40,6 +44,13 @@ class ToolCall:
     name: str
     arguments: Any = field(factory=dict)
     """A mapping, or the raw text where the model wrote something else."""
+
+    @property
+    def subject(self) -> str:
+        """What it works on, for people: a file, or else its first argument."""
+        if not isinstance(self.arguments, Mapping):
+            return str(self.arguments)
+        return str(self.arguments.get("file_path") or next(iter(self.arguments.values()), ""))
 
 
 @frozen

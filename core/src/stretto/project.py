@@ -60,6 +60,10 @@ class Project:
                     items = value if isinstance(value, tuple) else (value,)
                     yield from (item for item in items if isinstance(item, Step | Workflow))
 
+    def kinds(self, step: Step) -> list[str]:
+        """The keys that make it a plugin's to run. A sound step has one, or else an agent."""
+        return [kind for keys in self.plugins.keys for kind in keys.kinds if kind in step.keys]
+
     def walk(self, part: Step | Workflow) -> Iterator[Step | Workflow]:
         """This, and everything inside it."""
         yield part
@@ -78,9 +82,9 @@ class Project:
                 self._check_step(part)
 
     def _check_step(self, step: Step) -> None:
-        kinds = [kind for keys in self.plugins.keys for kind in keys.kinds]
-        if (step.agent is not None) + sum(kind in step.keys for kind in kinds) != 1:
-            raise UsageError(f"{step.source}: step '{step.name}' needs exactly one of: {', '.join(['agent', *kinds])}.")
+        if (step.agent is not None) + len(self.kinds(step)) != 1:
+            offered = ", ".join(["agent", *(kind for keys in self.plugins.keys for kind in keys.kinds)])
+            raise UsageError(f"{step.source}: step '{step.name}' needs exactly one of: {offered}.")
         if not step.name or "/" in step.name or "#" in step.name or step.name in (COMPLETE, ABORT):
             raise UsageError(
                 f"{step.source}: a step cannot be named '{step.name}'. Avoid /, #, {COMPLETE} and {ABORT}."

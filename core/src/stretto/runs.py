@@ -12,7 +12,7 @@ from attrs import evolve
 from stretto import events
 from stretto.definitions import COMPLETE, Step, Workflow
 from stretto.documents import MAX_BYTES
-from stretto.errors import Failed, Interrupted, Outcome, Stop, UsageError, describe
+from stretto.errors import FINAL, Failed, Interrupted, Outcome, Paused, Stop, UsageError, describe
 from stretto.models import choose_model
 from stretto.plugins import Plugins
 from stretto.project import Project
@@ -90,7 +90,7 @@ class Run:
     ) -> "Run":
         """Goes on from stored events. `answer` is for the oldest open question; `folder`, if the project has moved."""
         state = State.replay(history)
-        if state.finished and state.finished.outcome in ("completed", "aborted"):
+        if state.finished and state.finished.outcome in FINAL:
             raise UsageError(f"Run {state.start.run} has {state.finished.outcome}; there is nothing to resume.")
         if answer is not None and not (state.questions and answer.strip()):
             raise UsageError("The answer is empty." if state.questions else "This run has no open question to answer.")
@@ -181,8 +181,9 @@ class Run:
                 outcome, reason = "failed", _besides(reason, error)
         top = [one for one in self.state.executions.values() if not one.parent]
         steps = tuple(events.StepSummary(one.step, one.result.status if one.result else None) for one in top)
+        limits, usage = self.error.higher_limits if isinstance(self.error, Paused) else {}, self.state.usage
         finished = events.RunFinished(
-            run=self.id, outcome=outcome, reason=reason, steps=steps, usage=self.state.usage, details=details
+            run=self.id, outcome=outcome, reason=reason, steps=steps, usage=usage, higher_limits=limits, details=details
         )
         with self._lock:
             self._over = True

@@ -195,8 +195,8 @@ class Scope:
         # A step that only holds a workflow is free: the steps inside it count.
         counted = bool(self._visit) and not any(isinstance(part, Workflow) for part in self.project.parts(self.step))
         if counted and self.state.iterations >= self.max_iterations:
-            more = f"stretto resume {self.run.id} --max-iterations {2 * self.state.iterations}"
-            raise Paused(f"Reached the limit of {self.max_iterations} steps. To go on: {more}")
+            reached = f"Reached the limit of {self.max_iterations} steps, which --max-iterations raises."
+            raise Paused(reached, {"max_iterations": 2 * self.state.iterations})
         visit = self._visit or (self.state.executions[parent].step_iteration if parent else 1)
         self.emit(events.StepStarted(step=self.step.name, parent=parent, step_iteration=visit, counted=counted))
 
@@ -213,8 +213,7 @@ class Scope:
     @property
     def following(self) -> str:
         """The next step in the file, or `COMPLETE`."""
-        names = [*(step.name for step in self.workflow.steps), COMPLETE]
-        return names[names.index(self.step.name) + 1] if self._visit else COMPLETE
+        return self.workflow.following[self.step.name] if self._visit else COMPLETE
 
 
 def provider(scope: Scope, kind: str, chosen: str | None, usual: tuple[str, ...]) -> Any:

@@ -1,5 +1,6 @@
 """A run's state is what its events say. Live and resumed runs both get it from `State.apply`."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,6 +13,11 @@ from stretto.contributions import Activation
 from stretto.definitions import StepResult
 from stretto.messages import Message, Prompt, ToolCall, ToolSpec, Usage
 from stretto.text import paragraphs, prompt
+
+
+def step_id(path: str) -> str:
+    """`reviews#2/speed` is one visit to `reviews/speed`."""
+    return re.sub(r"#\d+", "", path)
 
 
 def with_knowledge(text: str, activations: Iterable[Activation]) -> str:
@@ -135,6 +141,21 @@ class State:
                 # Whoever resumes a run that gave up wants it to try again.
                 for conversation in self.conversations.values() if event.outcome != "interrupted" else ():
                     conversation.follow_ups.clear()
+
+    @property
+    def costs(self) -> dict[tuple[str, str], Usage]:
+        """By `step_id` and model."""
+        totals: defaultdict[tuple[str, str], Usage] = defaultdict(Usage)
+        for (path, model), usage in self.spending.items():
+            totals[step_id(path), model] += usage
+        return totals
+
+    @property
+    def resume_options(self) -> list[str]:
+        """What a stopped run needs in order to go on, as words of a command."""
+        limits = self.finished.higher_limits if self.finished else {}
+        words = [word for name, value in limits.items() for word in (f"--{name.replace('_', '-')}", str(value))]
+        return [*words, "--answer", "TEXT"] if self.questions else words
 
     def _replied(self, event: events.Replied) -> None:
         reply = event.reply

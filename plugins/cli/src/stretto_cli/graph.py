@@ -40,8 +40,7 @@ class Chart:
             yield f"{ids[start]} -->{label} {ids[end]}"
 
     def _step(self, step: Step, id: str) -> Iterator[str]:
-        kinds = [kind for keys in self._project.plugins.keys for kind in keys.kinds if kind in step.keys]
-        about = step.agent.name if step.agent else kinds[0]
+        about = step.agent.name if step.agent else self._project.kinds(step)[0]
         label = _label(step.name if about == step.name else f"{step.name} ({about})")
         if not (parts := list(self._project.parts(step))):
             yield f"{id}[{label}]"

@@ -1,12 +1,12 @@
 """Turns a run's events into lines for the person who started it."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from stretto import Project, Scope, Step, ToolCall, ToolResult, Workflow, duration, events
+from stretto import Project, Scope, Step, ToolCall, ToolResult, Workflow, duration, events, step_id
 from stretto_cli.amounts import abridged, spent
 from stretto_cli.screen import Block, open_screen
-from stretto_cli.summary import COLOURS, next_commands, summary, title
+from stretto_cli.summary import COLOURS, next_commands, summary
 
 DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 DIFF_LINES, LINE_LENGTH = 30, 200
@@ -25,7 +25,7 @@ class Progress:
         self._unfinished: dict[str, str] = {}
         """For each reply that is streaming, its last line so far."""
         self._calls: dict[tuple[str, str], ToolCall] = {}
-        self._steps = dict(_by_title(scope.project, self.state.start.workflow))
+        self._steps = dict(_by_id(scope.project, self.state.start.workflow))
 
     def show(self, event: events.Event) -> None:
         path = event.path
@@ -38,8 +38,9 @@ class Progress:
                 self._doing(path, "working")
             case events.ToolStarted(call=call):
                 self._calls[path, call.id] = call
-                self._say(path, f"› {_headline(call)}", "cyan")
-                self._doing(path, _headline(call))
+                headline = _short(f"{call.name} {call.subject}".strip())
+                self._say(path, f"› {headline}", "cyan")
+                self._doing(path, headline)
             case events.ToolFinished(result=result):
                 self._result(path, self._calls.pop((path, result.call_id), None), result)
                 self._doing(path, "waiting for the model")
@@ -74,7 +75,7 @@ class Progress:
         self.screen.write(Block(text, style, _margin(path) + margin))
 
     def _doing(self, path: str, text: str) -> None:
-        self.screen.status(path, f"{title(path)}: {text}")
+        self.screen.status(path, f"{step_id(path)}: {text}")
 
     def _stream(self, path: str, text: str) -> None:
         whole, newline, rest = (self._unfinished.get(path, "") + text).rpartition("\n")
@@ -131,10 +132,10 @@ class Progress:
         self.screen.write(*summary(self.state, end, notes, commands, self.screen.width))
 
     def _heading(self, path: str) -> None:
-        execution, step = self.state.executions[path], self._steps.get(title(path))
+        execution, step = self.state.executions[path], self._steps.get(step_id(path))
         notes = [step.agent.name] if step and step.agent and step.agent.name != step.name else []
         notes += [f"round {execution.step_iteration}"] if execution.step_iteration > 1 else []
-        heading = " · ".join([f"▶ {title(path)}", *notes])
+        heading = " · ".join([f"▶ {step_id(path)}", *notes])
         for outer in ("", execution.parent):
             self.screen.status(outer, None)
         self.screen.write(Block(heading if execution.parent else f"\n{heading}", "bold", "  " * path.count("/")))
@@ -143,34 +144,26 @@ class Progress:
     def _finished(self, event: events.StepFinished) -> None:
         path, result = event.path, event.result
         self.screen.status(path, None)
-        step = self._steps.get(title(path))
+        step = self._steps.get(step_id(path))
         # The person has already seen an agent's text, that of a step's parts, and their own answer.
         seen = not step or step.agent or any(self.scope.project.parts(step)) or path in dict(self.state.answers.keys())
         if not seen and (text := _excerpt(result.text)):
             self._say(path, text, "dim")
-        line = f"■ {title(path)}: {result.status or 'finished'} · so far {spent(self.state.usage)}"
+        line = f"■ {step_id(path)}: {result.status or 'finished'} · so far {spent(self.state.usage)}"
         self.screen.write(Block(line, COLOURS.get(result.status or "", ""), "  " * path.count("/")))
 
 
-def _by_title(project: Project, part: Step | Workflow, above: str = "") -> Iterator[tuple[str, Step]]:
+def _by_id(project: Project, part: Step | Workflow, above: str = "") -> Iterator[tuple[str, Step]]:
     for step in part.steps if isinstance(part, Workflow) else [part]:
         yield above + step.name, step
         for inner in project.parts(step):
-            yield from _by_title(project, inner, f"{above}{step.name}/")
+            yield from _by_id(project, inner, f"{above}{step.name}/")
 
 
 def _margin(path: str) -> str:
     """A member of a group has no visit number in its path. Its lines mix with others', so each carries its name."""
     members = [part for part in path.split("/") if part and "#" not in part]
     return "  " * (path.count("/") + bool(path)) + (f"[{'/'.join(members)}] " if members else "")
-
-
-def _headline(call: ToolCall) -> str:
-    """The tool with what it works on: a file, or else its first argument. The diff shows an edit's text."""
-    subject = call.arguments
-    if isinstance(subject, Mapping):
-        subject = subject.get("file_path") or next(iter(subject.values()), "")
-    return _short(f"{call.name} {subject}".strip())
 
 
 def _short(text: str) -> str:

@@ -16,8 +16,8 @@ def routes(workflow: Workflow) -> Iterator[tuple[str, str, str]]:
             yield step.name, transition.condition, transition.next_step
         if transition.condition.strip().lower() == "always":
             closed.add(step.name)
-    for step, following in zip(workflow.steps, [*(step.name for step in workflow.steps[1:]), COMPLETE], strict=True):
-        ends = {"complete": COMPLETE, "continue": following, "stay": step.name}
+    for step in workflow.steps:
+        ends = {"complete": COMPLETE, "continue": workflow.following[step.name], "stay": step.name}
         needs_status = (step.transitions or step.keys.get("statuses")) and step.name not in closed
         if needs_status and (end := ends.get(step.keys.get("on_no_status", ""))):
             yield step.name, "no status", end

@@ -1,12 +1,10 @@
 """What a person reads when a run ends. It comes from the run's state, so it covers a resumed run whole."""
 
-import re
 import shlex
-from collections import defaultdict
 from collections.abc import Iterator
 from unicodedata import east_asian_width
 
-from stretto import Scope, State, Usage, events, money
+from stretto import FINAL, Scope, State, events, money
 from stretto_cli.amounts import abridged
 from stretto_cli.screen import Block
 
@@ -16,11 +14,6 @@ COLOURS = {
     **dict.fromkeys(("failed", "aborted"), "red"),
 }
 LISTED_FILES = 20
-
-
-def title(path: str) -> str:
-    """A step's path without its visit numbers."""
-    return re.sub(r"#\d+", "", path)
 
 
 def summary(state: State, end: events.RunFinished, notes: list[Block], commands: str, width: int) -> Iterator[Block]:
@@ -48,11 +41,8 @@ def _check(command: str, passed: bool) -> Block:
 
 
 def _costs(state: State, width: int) -> list[Block]:
-    totals: defaultdict[tuple[str, str], Usage] = defaultdict(Usage)
-    for (path, model), usage in state.spending.items():
-        totals[title(path), model] += usage
     rows: list[tuple[str, ...]] = [("step", "model", "requests", "tokens in", "cached", "out", "cost")]
-    for (step, model), usage in [*totals.items(), (("total", ""), state.usage)]:
+    for (step, model), usage in [*state.costs.items(), (("total", ""), state.usage)]:
         numbers = usage.requests, usage.input_tokens, usage.cached_tokens, usage.output_tokens
         rows.append((step, model, *(f"{number:,}" for number in numbers), money(usage.cost_usd)))
     widths = [max(map(_cells, column)) for column in zip(*rows, strict=True)]
@@ -75,11 +65,8 @@ def _pad(text: str, width: int) -> str:
 
 
 def next_commands(scope: Scope, end: events.RunFinished) -> str:
-    wanted: dict[str, str] = {}
-    if end.outcome not in ("completed", "aborted"):
-        raised = end.reason.partition(f"stretto resume {end.run}")[2].split("\n")[0]
-        wanted["resume"] = " --answer TEXT" if scope.state.questions else raised
+    wanted = {} if end.outcome in FINAL else {"resume": scope.state.resume_options}
     if end.details.get("branch") and end.details.get("changed_files"):
-        wanted |= {"diff": "", "apply": ""} if end.outcome == "completed" else {"diff": ""}
+        wanted |= {"diff": [], "apply": []} if end.outcome == "completed" else {"diff": []}
     known = scope.plugins.by_name("stretto_commands")
-    return "\n".join(f"stretto {name} {shlex.quote(end.run)}{rest}" for name, rest in wanted.items() if name in known)
+    return "\n".join(shlex.join(["stretto", name, end.run, *rest]) for name, rest in wanted.items() if name in known)

@@ -45,7 +45,7 @@ def _tokens(messages: Sequence[Message]) -> int | None:
     added = 0
     for message in reversed(messages):
         if isinstance(message, Reply):
-            return message.usage.input_tokens + message.usage.output_tokens + added
+            return message.usage.tokens + added
         images = message.images if isinstance(message, ToolResult) else ()
         added += len(message.text.encode(errors="replace")) // BYTES_PER_TOKEN + len(images) * TOKENS_PER_IMAGE
     return None

@@ -82,4 +82,5 @@ def _gravest(scope: Scope, errors: list[Exception]) -> Exception:
             return error
     # The oldest question comes first, as it is the one that an answer goes to.
     oldest = [text for (path, _), text in list(scope.state.questions.items()) if path.startswith(f"{scope.path}/")]
-    return Paused(paragraphs(*dict.fromkeys([*oldest, *map(str, errors)])))
+    limits = {name: value for one in errors if isinstance(one, Paused) for name, value in one.higher_limits.items()}
+    return Paused(paragraphs(*dict.fromkeys([*oldest, *map(str, errors)])), limits)

@@ -6,11 +6,10 @@ from typing import Any
 from attrs import field, frozen
 from attrs.validators import gt, optional
 
-from stretto import Step, Workflow
+from stretto import MAX_STEPS, Step, Workflow
 
 KINDS = ("parallel", "run", "ask", "call")
 MAX_DEPTH = 5
-MAX_STEPS = 1000
 
 
 def _extent(steps: Iterable[Mapping[str, Any]]) -> tuple[int, int]:

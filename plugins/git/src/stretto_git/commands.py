@@ -6,12 +6,12 @@ import sys
 import click
 from attrs import evolve
 
-from stretto import Plugins, Project, StrettoError, UsageError, printable, structure
+from stretto import FINAL, Plugins, Project, StrettoError, UsageError, printable, structure
 from stretto_git.applying import apply_changes
 from stretto_git.diffs import Change
 from stretto_git.repository import Repository
 from stretto_git.snapshots import own_folders
-from stretto_git.work import ENDED, Origin, some
+from stretto_git.work import Origin, some
 from stretto_git.worktree import Made, Worktree
 from stretto_journal import Journal, find, journals
 
@@ -119,7 +119,7 @@ def clean(plugins: Plugins, runs: tuple[str, ...], force: bool) -> None:
     for journal in [find(project, run) for run in runs] or journals(project):
         if not (project.home / "worktrees" / journal.id).exists():
             continue
-        if (status := journal.summary().state) not in ENDED:
+        if (status := journal.summary().state) not in FINAL:
             _say(f"Kept {journal.id}: it is {'running' if status == 'running' else 'resumable'}.")
         elif worktree := Past(plugins, journal).worktree():
             if not force and (unsaved := worktree.unsaved()):

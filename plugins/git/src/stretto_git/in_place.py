@@ -4,11 +4,11 @@ import os
 import shutil
 from pathlib import Path
 
-from stretto import Outcome, Scope, UsageError
+from stretto import FINAL, Outcome, Scope, UsageError
 from stretto_git.diffs import Change, masked
 from stretto_git.repository import GitError, Repository, git
 from stretto_git.snapshots import BY_PRODUCTS, Files, copy_index, own_folders
-from stretto_git.work import ENDED, Origin, Work
+from stretto_git.work import Origin, Work
 
 # Outside git, the first snapshot copies every file, and the folder may be anything, even the user's home.
 MAX_FILES, MAX_BYTES = 10_000, 100_000_000
@@ -85,5 +85,5 @@ class InPlace(Work):
             return None
         finally:
             # Until the run's end is recorded it can be resumed, and would need the store again.
-            if outcome in ENDED:
+            if outcome in FINAL:
                 self.scope.exits.callback(shutil.rmtree, self.store, ignore_errors=True)

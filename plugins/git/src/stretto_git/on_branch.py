@@ -5,13 +5,13 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from stretto import Failed, Outcome, Scope, ToolResult, UsageError, structure
+from stretto import FINAL, Failed, Outcome, Scope, ToolResult, UsageError, structure
 from stretto_git import dependencies
 from stretto_git.commits import commit_files
 from stretto_git.diffs import Change, masked
 from stretto_git.repository import GitError, Repository
 from stretto_git.snapshots import REPORTS, own_folders
-from stretto_git.work import ENDED, Origin, Work, some
+from stretto_git.work import Origin, Work, some
 from stretto_git.worktree import Made, Worktree, remove_folder
 
 LEFT_OUT = "Left off the branch, as they look like secrets, cannot be read or need a git filter such as git-crypt"
@@ -121,7 +121,7 @@ class OnBranch(Work):
             return None
         # A parallel step that was abandoned must not commit after this.
         self.worktree = None
-        label = "finish" if outcome in ENDED else f"{outcome}, unfinished"
+        label = "finish" if outcome in FINAL else f"{outcome}, unfinished"
         if not (changes := worktree.commit(f"{label}: {self._task}")):
             raise Failed(f"The worktree {worktree.folder} is gone. Resume the run to go on from its branch.")
         paths, diff = masked(self.scope, changes)
@@ -137,7 +137,7 @@ class OnBranch(Work):
             )
         if paths and any(map(Path.exists, (self.checkout.common / "hooks/pre-commit", worktree.folder / ".husky"))):
             self.scope.notice("The run's commits skipped your pre-commit hook. To have it run, make it a check.")
-        if outcome in ENDED:
+        if outcome in FINAL:
             self.scope.exits.callback(self._retire, worktree)
         return paths, diff
 
@@ -153,7 +153,7 @@ class OnBranch(Work):
         """Once the run's end is recorded. A night of runs would otherwise fill the disk with copies."""
         finished = self.scope.state.finished
         with suppress(GitError, OSError):
-            if finished and finished.outcome in ENDED:
+            if finished and finished.outcome in FINAL:
                 worktree.release()
                 for copy in (worktree.folder / path for path in self.made.brought):
                     if copy.name == "node_modules" and copy.resolve() == copy:

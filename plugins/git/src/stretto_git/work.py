@@ -14,7 +14,6 @@ from stretto_git.settings import GitSettings
 
 SETUP_TIMEOUT = 30 * 60
 RECORDED_DIFF = 500_000
-ENDED = ("completed", "aborted")
 
 
 @frozen

@@ -9,8 +9,8 @@ from collections import defaultdict
 
 from attrs import Factory, define
 
-from stretto import ABORT, COMPLETE, Project, Step, Workflow
-from stretto_journal.story import Story, Visit, step_id
+from stretto import ABORT, COMPLETE, Project, Step, Workflow, step_id
+from stretto_journal.story import Story, Visit
 
 START = "#start"
 
@@ -90,6 +90,6 @@ class Drawing:
     def _about(self, step: Step, parts: list[Step | Workflow]) -> str:
         if step.agent:
             return step.agent.name
-        kind = next((kind for keys in self.project.plugins.keys for kind in keys.kinds if kind in step.keys), "")
+        kind = "".join(self.project.kinds(step))
         value = next((part.name for part in parts if isinstance(part, Workflow)), step.keys.get(kind))
         return f"{kind}: {value}" if isinstance(value, str) else kind

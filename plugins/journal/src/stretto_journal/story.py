@@ -1,17 +1,10 @@
 """A run as a person reads it back: its steps as a tree, each with what happened in it."""
 
-import re
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from stretto import Execution, State, ToolResult, Usage, events
 from stretto_journal.store import Journal
-
-
-def step_id(path: str) -> str:
-    """`reviews#2/speed` is one visit to `reviews/speed`."""
-    return re.sub(r"#\d+", "", path)
 
 
 class Visit:
@@ -75,14 +68,6 @@ class Story:
                 self.visits[event.parent].children.append(visit)
             self.visits.get(event.path, self.root).add(event, clock)
         self.root.ended = clock
-
-    @property
-    def costs(self) -> dict[tuple[str, str], Usage]:
-        """By step and model."""
-        totals: defaultdict[tuple[str, str], Usage] = defaultdict(Usage)
-        for (path, model), usage in self.state.spending.items():
-            totals[step_id(path), model] += usage
-        return totals
 
     @property
     def last_words(self) -> dict[str, str]:

@@ -34,11 +34,8 @@ def moment(timestamp: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(timestamp))
 
 
-def gist(value: Any) -> str:
-    """The first line of a text, or of a call's first argument."""
-    if isinstance(value, Mapping):
-        value = value.get("file_path") or next(iter(value.values()), "")
-    return str(value).strip().partition("\n")[0][:200]
+def gist(text: str) -> str:
+    return text.strip().partition("\n")[0][:200]
 
 
 def arguments(value: Any) -> str:

@@ -1,9 +1,9 @@
 """Compares what a run has spent with its limits. The figures are the state's, so they survive a restart."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from stretto import Scope, Usage, UsageError
+from stretto import Paused, Scope, UsageError
 from stretto_limits.settings import DEFAULT_COST, DEFAULT_TOKENS, LimitSettings
 
 
@@ -22,37 +22,30 @@ def check_prices(scope: Scope) -> None:
         )
 
 
-def exhausted(scope: Scope) -> str | None:
-    """Every limit that has been reached, with one command that raises them all."""
-    if not (reached := list(_reached(scope))):
-        return None
-    facts, options = zip(*reached, strict=True)
-    return f"{' '.join(facts)} To go on: stretto resume {scope.run.id} {' '.join(options)}"
+def check_spending(scope: Scope) -> None:
+    """Names every limit that has been reached, so that one command can raise them all."""
+    if reached := list(_reached(scope)):
+        raise Paused(" ".join(fact for fact, _, _ in reached), {name: higher for _, name, higher in reached})
 
 
-def _reached(scope: Scope) -> Iterator[tuple[str, str]]:
+def _reached(scope: Scope) -> Iterator[tuple[str, str, int]]:
     state, limits = scope.state, scope.settings.read(LimitSettings)
     # One unknown price makes the total unknown, and must not hide what the other models cost.
     parts = state.spending.copy().values() if state.usage.cost_usd is None else [state.usage]
     cost = sum(part.cost_usd or 0 for part in parts)
     max_cost = DEFAULT_COST if limits.max_cost is None else limits.max_cost
     if round(cost, 9) >= max_cost:
-        fact = f"The run has cost ${cost:,.4f}, and its budget is ${max_cost:g}."
-        yield fact, f"--max-cost {math.ceil(2 * cost) or 1}"
+        fact = f"The run has cost ${cost:,.4f}, and its budget (--max-cost) is ${max_cost:g}."
+        yield fact, "max_cost", math.ceil(2 * cost) or 1
 
-    total = _tokens([state.usage])
-    tokens, max_tokens = total, limits.max_tokens
+    tokens, max_tokens = state.usage.tokens, limits.max_tokens
     if max_tokens is None:
-        tokens, max_tokens = _tokens(part for part in parts if part.cost_usd is None), DEFAULT_TOKENS
+        tokens, max_tokens = sum(part.tokens for part in parts if part.cost_usd is None), DEFAULT_TOKENS
     if tokens >= max_tokens:
-        fact = f"The run has used {tokens:,} tokens, and its budget is {max_tokens:,}."
-        yield fact, f"--max-tokens {2 * total or DEFAULT_TOKENS}"
+        fact = f"The run has used {tokens:,} tokens, and its budget (--max-tokens) is {max_tokens:,}."
+        yield fact, "max_tokens", 2 * state.usage.tokens or DEFAULT_TOKENS
 
-    execution = state.executions.get(scope.path)
-    if execution and (requests := execution.usage.requests) >= limits.max_step_requests:
-        fact = f"Step '{execution.step}' has made {requests:,} requests, and its limit is {limits.max_step_requests:,}."
-        yield fact, f"--max-step-requests {2 * requests}"
-
-
-def _tokens(parts: Iterable[Usage]) -> int:
-    return sum(part.input_tokens + part.output_tokens for part in parts)
+    execution, most = state.executions.get(scope.path), limits.max_step_requests
+    if execution and (made := execution.usage.requests) >= most:
+        fact = f"Step '{execution.step}' has made {made:,} requests, and its limit (--max-step-requests) is {most:,}."
+        yield fact, "max_step_requests", 2 * made

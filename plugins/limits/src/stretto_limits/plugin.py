@@ -22,10 +22,9 @@ def stretto_authorise(scope: Scope, action: object) -> str | None:
     from stretto_limits import budget, repeats, stalemate
 
     match action:
-        case Request(conversation=None):
-            return budget.exhausted(scope)
         case Request():
-            return budget.exhausted(scope) or scope.resource(repeats.Repeats).refuse_request()
+            budget.check_spending(scope)
+            return scope.resource(repeats.Repeats).refuse_request() if action.conversation else None
         case ToolCall():
             return scope.resource(repeats.Repeats).refuse_call(action)
         case Move():

@@ -9,6 +9,7 @@ import click
 from attrs import evolve
 
 from stretto import (
+    FINAL,
     Plugins,
     Project,
     RunCommand,
@@ -21,7 +22,6 @@ from stretto import (
     read_task,
 )
 from stretto_queue import editing
-from stretto_queue.rules import FINAL
 from stretto_queue.showing import Display, line, say, totals
 from stretto_queue.store import Queue
 from stretto_queue.working import Shift

@@ -8,10 +8,10 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from stretto import Project, Run, UsageError, choose_model, parse_yaml, printable, read_text, structure, unknown
+from stretto import FINAL, Project, Run, UsageError, choose_model, parse_yaml, printable, read_text, structure, unknown
 from stretto_git import capture, git, resolve
 from stretto_journal import Journal, resumed
-from stretto_queue.rules import FINAL, Task
+from stretto_queue.rules import Task
 from stretto_queue.store import Order, Queue, given
 
 KEPT = "refs/stretto/queued"

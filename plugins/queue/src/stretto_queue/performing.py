@@ -10,7 +10,6 @@ from stretto import AccountError, Paused, Project, Request, Run, Scope, UsageErr
 from stretto_git import Conflict, merge, resolve
 from stretto_journal import Journal, resumed
 from stretto_queue.rules import Night, Task
-from stretto_queue.store import tokens_of
 
 ON_BRANCH = {"in_place": False, "workspace": "git"}
 
@@ -102,7 +101,7 @@ class Performer:
             return
         task, ledger = self._runs[scope.run]
         if isinstance(event, events.Replied | events.RunResumed):
-            ledger.charge(task.id, scope.state.usage.cost_usd, tokens_of(scope.state.usage))
+            ledger.charge(task.id, scope.state.usage.cost_usd, scope.state.usage.tokens)
         elif isinstance(event, events.Retrying) and event.rate_limited:
             ledger.hold(_provider(event.model), event.time + event.seconds)
 

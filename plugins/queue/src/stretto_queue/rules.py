@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 
 from attrs import define, field
 
+from stretto import FINAL
+
 SPENT = "The queue's budget is spent"
-FINAL = ("completed", "aborted")
 ENDED = (*FINAL, "failed", "skipped")
 
 

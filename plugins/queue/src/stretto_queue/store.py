@@ -13,10 +13,10 @@ from typing import Any
 
 from attrs import asdict, astuple, field, fields_dict, frozen
 
-from stretto import Project, StrettoError, Usage, UsageError, combine, unstructure, warn
+from stretto import FINAL, Project, StrettoError, UsageError, combine, unstructure, warn
 from stretto_git import resolve
 from stretto_journal import Journal
-from stretto_queue.rules import FINAL, Night, Task, mark_skipped
+from stretto_queue.rules import Night, Task, mark_skipped
 
 FORMAT = 1
 CLUSTER = "cluster"
@@ -40,10 +40,6 @@ def folder_of(project: Project) -> Path:
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
     return {key: unstructure(value) for key, value in options.items() if value is not None}
-
-
-def tokens_of(usage: Usage) -> int:
-    return usage.input_tokens + usage.output_tokens
 
 
 class Queue:
@@ -159,7 +155,7 @@ class Queue:
         if end := summary.finished:
             task.reason, task.branch = end.reason if task.state != "waiting" else "", end.details.get("branch")
             with self.spending() as night:
-                night.charge(task, end.usage.cost_usd, tokens_of(end.usage))
+                night.charge(task, end.usage.cost_usd, end.usage.tokens)
         if task.state == "completed":
             task.result = resolve(self.project.root, f"refs/heads/{task.branch}")
 

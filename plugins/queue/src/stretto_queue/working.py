@@ -16,7 +16,6 @@ from stretto_queue.rules import ENDED, SPENT, Night, Task, exit_code, ready
 from stretto_queue.store import CLUSTER, Queue, given
 
 POLL = 0.5
-LIMITS = {"max_iterations": "--max-iterations", "max_step_requests": "--max-step-requests"}
 
 
 class Shift:
@@ -68,8 +67,8 @@ class Shift:
             night = evolve(night, **limits, over=False, holds=night.holds if self.queue.attended else {})
             self.queue.note("night", asdict(night))
         for task in (task for task in tasks if task.state == "paused" and not task.owner):
-            # A pause at a limit names the option that raises it.
-            raised = {key: self.options[key] for key in self.options.keys() & LIMITS if LIMITS[key] in task.reason}
+            end = Journal.of(self.project, task.run).summary().finished if task.seen else None
+            raised = {key: value for key, value in self.options.items() if end and key in end.higher_limits}
             if raised or not task.seen or (task.reason.startswith(SPENT) and not night.refusal):
                 put_back(self.queue, task.id, **raised)
 

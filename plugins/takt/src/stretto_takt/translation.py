@@ -12,6 +12,7 @@ from attrs import evolve
 from stretto import (
     ABORT,
     COMPLETE,
+    MAX_STEPS,
     Agent,
     Project,
     Step,
@@ -24,7 +25,7 @@ from stretto import (
     unstructure,
     warn,
 )
-from stretto_flow import MAX_DEPTH, MAX_STEPS, FlowKeys
+from stretto_flow import MAX_DEPTH, FlowKeys
 from stretto_markers import AgentKeys, StepKeys
 from stretto_takt import dialect, fragments, permissions, placement, rules
 from stretto_takt.briefing import Briefing, checks

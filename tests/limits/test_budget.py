@@ -42,7 +42,7 @@ def test_a_raised_limit_is_kept_for_later_resumes(scratch):
     spend(scratch, cost=1.0)
     scratch.run(agent="architect", max_cost=1)
     scratch.resume(max_cost=3)
-    assert "its budget is $3" in scratch.resume().reason and len(scratch.model.requests) == 3
+    assert "(--max-cost) is $3" in scratch.resume().reason and len(scratch.model.requests) == 3
 
 
 def test_cost_is_the_whole_runs_and_requests_are_each_steps(scratch):

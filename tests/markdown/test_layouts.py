@@ -62,10 +62,10 @@ def test_links_out_of_the_project_are_not_read_and_loops_end(scratch, capsys):
     assert capsys.readouterr().err.count("outside the project") == 2
 
 
-@pytest.mark.parametrize("private", [".env.local", ".git/config"])
+@pytest.mark.parametrize("private", [".env.local", ".git/config", "prod.env", "keys/id_rsa", "tls.pem"])
 def test_a_link_to_the_checkouts_credentials_is_not_read(scratch, capsys, private):
     scratch.git("init", "-q")
-    (scratch.root / "AGENTS.md").symlink_to(scratch.write(private, "# PRIVATE"))
+    (scratch.root / "AGENTS.md").symlink_to(scratch.write(private, "-----BEGIN PRIVATE KEY-----"))
     assert not names(scratch) and "may hold credentials" in capsys.readouterr().err
 
 

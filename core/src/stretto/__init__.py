@@ -52,6 +52,7 @@ from stretto.runners import Command, CommandResult, Launch, Runner, Shell
 from stretto.runs import Run, run
 from stretto.schema import json_schema
 from stretto.scope import Scope
+from stretto.secrets import SECRET_FILE, holds_secret
 from stretto.settings import CoreSettings, Settings, combine, setting
 from stretto.state import Conversation, Execution, State, step_id
 from stretto.text import RESULT_LIMIT, clip, duration, fill, money, paragraphs, printable, prompt, warn
@@ -60,16 +61,16 @@ from stretto.waiting import Background
 from stretto.workflow import run_workflow
 
 __all__ = [
-    "ABORT", "COMPLETE", "FINAL", "MAX_STEPS", "RESULT_LIMIT", "Access", "AccountError", "Activation", "Agent",
-    "Backend", "Background", "Catalog", "Command", "CommandResult", "Condition", "Conversation", "CoreSettings", "Cue",
-    "Definition", "Entry", "Execution", "Failed", "FollowUp", "Image", "Interrupted", "Keys", "Kind", "Launch",
-    "Message", "Microagent", "Model", "Move", "Outcome", "Overflow", "Paused", "Plugins", "Project", "Prompt",
-    "ProviderError", "Question", "Rank", "Reply", "Request", "Run", "RunCommand", "Runner", "Scope", "Settings",
-    "Shell", "State", "Step", "StepResult", "Stop", "StrettoError", "Subcommand", "TooLarge", "Tool", "ToolCall",
-    "ToolError", "ToolResult", "ToolSpec", "Toolset", "Transition", "Trigger", "Unavailable", "Usage", "UsageError",
-    "Workflow", "Workspace", "added_keys", "attend", "choose_model", "clip", "combine", "completer", "describe",
-    "duration", "events", "fill", "hookimpl", "install_command", "json_schema", "lazy_names", "locate", "money",
-    "new_converter", "on_interrupt", "open_conversation", "paragraphs", "parse_yaml", "print_json", "printable",
-    "prompt", "read_task", "read_text", "run", "run_workflow", "setting", "step_id", "structure", "tool", "unknown",
-    "unstructure", "warn",
+    "ABORT", "COMPLETE", "FINAL", "MAX_STEPS", "RESULT_LIMIT", "SECRET_FILE", "Access", "AccountError", "Activation",
+    "Agent", "Backend", "Background", "Catalog", "Command", "CommandResult", "Condition", "Conversation",
+    "CoreSettings", "Cue", "Definition", "Entry", "Execution", "Failed", "FollowUp", "Image", "Interrupted", "Keys",
+    "Kind", "Launch", "Message", "Microagent", "Model", "Move", "Outcome", "Overflow", "Paused", "Plugins", "Project",
+    "Prompt", "ProviderError", "Question", "Rank", "Reply", "Request", "Run", "RunCommand", "Runner", "Scope",
+    "Settings", "Shell", "State", "Step", "StepResult", "Stop", "StrettoError", "Subcommand", "TooLarge", "Tool",
+    "ToolCall", "ToolError", "ToolResult", "ToolSpec", "Toolset", "Transition", "Trigger", "Unavailable", "Usage",
+    "UsageError", "Workflow", "Workspace", "added_keys", "attend", "choose_model", "clip", "combine", "completer",
+    "describe", "duration", "events", "fill", "holds_secret", "hookimpl", "install_command", "json_schema",
+    "lazy_names", "locate", "money", "new_converter", "on_interrupt", "open_conversation", "paragraphs", "parse_yaml",
+    "print_json", "printable", "prompt", "read_task", "read_text", "run", "run_workflow", "setting", "step_id",
+    "structure", "tool", "unknown", "unstructure", "warn",
 ]  # fmt: skip

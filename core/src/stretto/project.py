@@ -1,7 +1,6 @@
 """A project's root, with the plugins, settings and definitions that apply there."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +13,7 @@ from stretto.definitions import ABORT, COMPLETE, Step, Workflow
 from stretto.documents import read_text
 from stretto.errors import UsageError, unknown
 from stretto.plugins import Plugins
+from stretto.secrets import holds_secret
 from stretto.settings import Settings
 
 MAX_STEPS = 1000
@@ -48,7 +48,7 @@ class Project:
         if given.startswith(root) and (real := os.path.realpath(path)) != given and self.root != Path.home():
             if not real.startswith(root):
                 raise UsageError(f"{path}: a link to somewhere outside the project is not read.")
-            if re.search(r"/\.(?:git/|env[^/]*$|npmrc$|netrc$|pypirc$)", real[len(root) - 1 :], re.IGNORECASE):
+            if "/.git/" in real[len(root) - 1 :].lower() or holds_secret(real):
                 raise UsageError(f"{path}: a link to a file that may hold credentials is not read.")
         return read_text(path)
 

@@ -1,7 +1,6 @@
 """Finds lines that match a regular expression. Ripgrep only rules files out, so results are the same without it."""
 
 import os
-import re
 import shutil
 import time
 from collections.abc import Iterable, Iterator
@@ -9,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import BinaryIO
 
-from stretto import ToolError
+from stretto import SECRET_FILE, ToolError
 from stretto_files.folder import Folder
 from stretto_files.lines import blocks, decode, excerpt, open_text
 
@@ -17,9 +16,6 @@ WIDTH = 500
 BLOCK_SECONDS, LINE_SECONDS, RIPGREP_SECONDS, SEARCH_SECONDS = 0.5, 2, 15, 60
 # Starting ripgrep takes as long as reading this many files.
 FEW_FILES = 200
-SECRETS = re.compile(
-    r"(?!.*(example|sample|template|dist)(\.env)?$)(\.env.*|.*\.env|\.netrc|\.pypirc|\.git-credentials)"
-)
 RIPGREP = ["--no-config", "--files-with-matches", "--null", "--text", "--encoding=none", "--no-unicode"]
 
 
@@ -32,7 +28,7 @@ class Search:
 
     def files(self, names: Iterable[str]) -> Iterator[tuple[str, BinaryIO]]:
         """Those of the text files that may match, each open until the next is taken."""
-        remaining = (name for name in names if not SECRETS.fullmatch(name.rpartition("/")[2]))
+        remaining = (name for name in names if not SECRET_FILE.fullmatch(name.rpartition("/")[2]))
         while batch := list(islice(remaining, 4000)):
             for name in self._narrow(batch):
                 with suppress(OSError, ToolError), open_text(self._folder, name) as stream:

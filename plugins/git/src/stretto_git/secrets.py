@@ -5,31 +5,25 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from stretto import holds_secret
 from stretto_git.repository import Repository, fields
 
-NAMES = re.compile(r"\.(env.*|netrc|pypirc|git-credentials)|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(env|p12|pfx|jks|ppk)")
-SAMPLE = re.compile(r"(?<![a-z])(example|sample|template|dist)(\.env)?$")
-KEY = rb"-----BEGIN [A-Z ]*PRIVATE KEY"
-# A key counts inside the kinds of file that hold one. Source code that mentions one is somebody's work.
-HOLDERS = (".pem", ".key", ".json", ".npmrc")
-HELD = re.compile(KEY + rb"|:_(authToken|auth|password) *= *[^$\s]")
+KEY = re.compile(rb"\s*-----BEGIN [A-Z ]*PRIVATE KEY")
 # In a filter's name or command, but not in the folders on the way to its program.
 CIPHERS = re.compile(r"(crypt|sops|vault|secret|gpg|openssl|strongbox|\br?age\b)(?!\S*/)", re.IGNORECASE)
 
 
 def looks_secret(file: Path) -> bool:
-    """So does one that cannot be read."""
-    name = file.name.lower()
-    if NAMES.fullmatch(name) and not SAMPLE.search(name):
+    """So does one that cannot be read, and a bare key under any name."""
+    if holds_secret(file):
         return True
     try:
         if file.is_symlink() or not file.is_file():
             return False
         with file.open("rb") as stream:
-            start = stream.read(16_384)
+            return KEY.match(stream.read(1000)) is not None
     except OSError:
         return True
-    return bool(HELD.search(start) if name.endswith(HOLDERS) else re.match(KEY, start.lstrip()))
 
 
 def filters_of(git: Repository, paths: list[str]) -> dict[str, str]:

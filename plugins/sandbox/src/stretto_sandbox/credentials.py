@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from stretto import Scope
+from stretto import Scope, holds_secret
 from stretto_shell import URL_PASSWORD, is_secret_name
 
 IN_HOME = """
@@ -38,11 +38,6 @@ IN_SYSTEM = ["/etc/stretto", "/etc/shadow", "/etc/gshadow", "/etc/ssl/private"]
 
 DEPENDENCIES = {".git", "node_modules", "site-packages", ".venv", "venv", ".tox", ".nox", "__pycache__"}
 MOST_FOLDERS = 50_000
-SECRET_FILE = re.compile(
-    r"(?!.*(example|sample|template|dist)(\.env)?$)(\.env.*|.*\.(env|p12|pfx|jks)|\.netrc|\.pypirc|\.git-credentials)"
-)
-KEY_FILE = re.compile(r"\.npmrc|id_(rsa|dsa|ecdsa|ed25519)\w*|.*\.(pem|key|ppk|p8|json)")
-KEY = re.compile(r"PRIVATE KEY( BLOCK)?-----|Private-Lines|^[\w./:@-]*(_auth\w{,9}|_password) *= *[^$\s]", re.MULTILINE)
 
 
 def config_home() -> Path:
@@ -90,13 +85,7 @@ def in_checkout(scope: Scope) -> dict[Path, bool]:
     tracked = _tracked(root) if found and (root / ".git").exists() else set()
     # A key that is committed is a test's fixture.
     found = [path for path in found if path not in tracked or os.path.basename(path).startswith(".env")]
-    return {Path(path): path in tracked for path in found if _is_secret(path)}
-
-
-def _is_secret(path: str) -> bool:
-    if SECRET_FILE.fullmatch(os.path.basename(path)):
-        return os.path.isfile(path)
-    return KEY.search(text_of(path, 16_000)) is not None
+    return {Path(path): path in tracked for path in found}
 
 
 def _search(scope: Scope) -> Iterator[str]:
@@ -107,7 +96,7 @@ def _search(scope: Scope) -> Iterator[str]:
                 if entry.is_dir(follow_symlinks=False):
                     if entry.name not in DEPENDENCIES and entry.path != home:
                         folders.append(entry.path)
-                elif SECRET_FILE.fullmatch(entry.name) or KEY_FILE.fullmatch(entry.name):
+                elif holds_secret(entry.path) and entry.is_file():
                     yield entry.path
     if len(folders) > MOST_FOLDERS:
         scope.notice(f"Only the project's first {MOST_FOLDERS:,} folders were searched for secrets to hide.", "warning")

@@ -7,9 +7,9 @@ from stretto import Scope
 from stretto_shell.plugin import ShellSettings
 
 SECRET_NAME = re.compile(
-    r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|_PWD$|(SSH|DB)PASS|^(BW|OP)_SESSION"
-    r"|(TOKEN|(API|ACCESS|PRIVATE)KEY)(?![A-Z])"
-    r"|(?<![A-Z])(KEYS?|PASS|PAT|AUTH|AUTHORIZATION|BEARER|JWT|DSN|COOKIE|HEADERS|CREDS|CONNECTION_STRING)(?![A-Z])",
+    r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|(?<!OLD)\BPWD$|^(BW|OP)_SESSION"
+    r"|(TOKEN|(?<!MON|DON|TUR|HOT|HOC|JOC)KEY|(?<!COM)(?<!BY)PASS)(?![A-Z])"
+    r"|(?<![A-Z])(KEYS|PAT|AUTH|AUTHORIZATION|BEARER|JWT|DSN|COOKIE|HEADERS|CREDS|CONNECTION_STRING)(?![A-Z])",
     re.IGNORECASE,
 )
 # A password, or a long token in a user's place, but no placeholder. No match crosses a slash, so the search is linear.

@@ -109,7 +109,13 @@ def test_an_extension_module_does_not_outlive_a_change_to_its_source(repo, monke
     repo.model.script(call("Bash", command=edit), "Done.", call("Bash", command=build), "Done.")
     assert repo.run(agent="coder", checks=[f"grep new {module}"]).outcome == "completed"
     assert f"removed {module}" in repo.model.requests[-2].messages[-1].text
-    assert repo.run(flow=f"steps: [{{name: a, run: {edit}, checks: grep old {module}}}]").outcome == "paused"
+    for change in (edit, "rm src/shop/fast.c"):
+        assert repo.run(flow=f"steps: [{{name: a, run: {change}, checks: grep old {module}}}]").outcome == "paused"
+    repo.model.script(
+        call("Bash", command="rm src/shop/fast.c"), "Done.", call("Bash", command=f"sleep 0.1; date > {module}")
+    )
+    repo.model.script("Done.")
+    assert repo.run(agent="coder", checks=[f"test -f {module}"]).outcome == "completed"
 
 
 def test_an_extension_module_does_not_outlive_a_change_that_the_run_starts_from(repo, monkeypatch):

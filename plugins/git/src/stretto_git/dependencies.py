@@ -1,23 +1,20 @@
 """Makes what the user has installed work in a worktree, on the worktree's code."""
 
-import filecmp
 import os
 import shutil
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 
 from stretto import Failed, Scope
 from stretto_git import python
+from stretto_git.extensions import COMPILED
 from stretto_git.processes import Check, run
 from stretto_git.repository import Repository, fields
 from stretto_git.settings import GitSettings
 from stretto_git.snapshots import BY_PRODUCTS, pattern
 
 # What building a Python package leaves among its sources, such as `_version.py` and extension modules.
-COMPILED = (".so", ".dylib")
 BUILT = (".py", ".pyi", ".egg-info", *COMPILED)
-NATIVE = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".pxi", ".rs", ".f", ".f90", ".cu")
 SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH")
 
 
@@ -76,17 +73,6 @@ def _copy(root: Path, folder: Path, path: str, check: Check) -> bool:
             link.unlink()
             link.symlink_to(python.moved(str(leads), root, folder))
     return True
-
-
-def remove_outdated(root: Path, folder: Path, modules: Iterable[str], paths: Iterable[str]) -> list[str]:
-    """Extension modules come from the checkout. One that is older than a source that differs there holds other code."""
-    _, differing, added = filecmp.cmpfiles(root, folder, [path for path in paths if path.endswith(NATIVE)], False)
-    newest = max((file.stat().st_mtime for path in differing + added if (file := folder / path).is_file()), default=0)
-    there = [path for path in modules if (file := folder / path).is_file() and file.resolve() == file]
-    outdated = [path for path in there if (folder / path).stat().st_mtime < newest]
-    for path in outdated:
-        (folder / path).unlink()
-    return outdated
 
 
 def activate(scope: Scope) -> None:

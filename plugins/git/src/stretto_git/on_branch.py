@@ -9,6 +9,7 @@ from stretto import FINAL, Failed, Outcome, Scope, ToolResult, UsageError, struc
 from stretto_git import dependencies
 from stretto_git.commits import commit_files
 from stretto_git.diffs import Change, masked
+from stretto_git.extensions import Extensions
 from stretto_git.repository import GitError, Repository
 from stretto_git.snapshots import REPORTS, own_folders
 from stretto_git.work import Origin, Work, some
@@ -67,7 +68,7 @@ class OnBranch(Work):
         worktree.enter(self.made)
         if self.made is not earlier:
             scope.record("worktree", self.made)
-        self.worktree = worktree
+        self.worktree, self._extensions = worktree, Extensions(worktree, self.made.brought)
         return worktree.folder
 
     def _make(self, worktree: Worktree, earlier: Made | None, resumed: bool) -> Made:
@@ -101,14 +102,10 @@ class OnBranch(Work):
         return self.worktree.changes() if self.worktree else []
 
     def remove_outdated(self) -> None:
-        modules = [path for path in self.made.brought if path.endswith(dependencies.COMPILED)]
-        if modules and (worktree := self.worktree):
-            with self.lock:
-                if removed := dependencies.remove_outdated(
-                    self.checkout.folder, worktree.folder, modules, worktree.paths()
-                ):
-                    self.scope.notice(f"Removed {some(removed)}: built before the sources changed.")
-                    self.removed.update(removed)
+        with self.lock:
+            if self.worktree and (removed := self._extensions.remove_outdated()):
+                self.scope.notice(f"Removed {some(removed)}: built before the sources changed.")
+                self.removed.update(removed)
 
     def save(self, label: str) -> None:
         self.remove_outdated()

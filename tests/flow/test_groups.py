@@ -161,7 +161,7 @@ def test_the_editor_runs_first_and_alone(scratch, pen):
         ("steps: [{name: a, agent: coder, transitions: {condition: any(x), next_step: a}}]", "needs a step that has"),
         ("steps: [{name: a, run: make, transitions: {condition: passed, next_step: a}}]", "never as 'passed'"),
         ("steps: [{name: a, run: ' '}]", "`run` is empty"),
-        ("steps: [{name: a, run: make, ask: Why}]", "exactly one of"),
+        ("steps: [{name: a, run: make, ask: Why}]", "exactly one of: agent, parallel, run, ask, call."),
     ],
 )
 def test_mistakes_are_named_with_their_line(scratch, pen, flow, problem):

@@ -83,7 +83,8 @@ class Project:
 
     def _check_step(self, step: Step) -> None:
         if (step.agent is not None) + len(self.kinds(step)) != 1:
-            offered = ", ".join(["agent", *(kind for keys in self.plugins.keys for kind in keys.kinds)])
+            kinds = (kind for keys in self.plugins.keys for kind in keys.kinds if hasattr(keys.fields, kind))
+            offered = ", ".join(["agent", *kinds])
             raise UsageError(f"{step.source}: step '{step.name}' needs exactly one of: {offered}.")
         if not step.name or "/" in step.name or "#" in step.name or step.name in (COMPLETE, ABORT):
             raise UsageError(

@@ -6,7 +6,7 @@ from pathlib import Path
 from re import Match
 from typing import Any
 
-from attrs import field, frozen
+from attrs import frozen
 
 from stretto import (
     Condition,
@@ -29,13 +29,13 @@ from stretto_markdown import places
 SUFFIXES = (".yaml", ".yml")
 WORKFLOW_SIGNS = {"movements", "max_steps", "personas", "loop_monitors", "subworkflow", "workflow_config"}
 STEP_SIGNS = {"rules", "persona", "edit", "uses", "permission_mode", "provider", "report", "output_contracts"}
-KEY = "takt"
+KEY, SYSTEM = "takt", "system"
 ATTENDED = "run.attended"
 
 
 @frozen
-class SystemKeys:
-    takt_system: bool = field(default=False, metadata={"help": "Marks a translated TAKT step that only routes."})
+class NoKeys:
+    """Only a translation makes a step that just routes, so a workflow file is offered no key for that kind."""
 
 
 def signs(data: Any, keys: set[str] = WORKFLOW_SIGNS, inner: str = "steps") -> set[str]:
@@ -66,7 +66,7 @@ def stretto_read_definition(project: Project, kind: Kind, path: Path) -> Workflo
 
 @hookimpl
 def stretto_keys() -> list[Keys]:
-    return [Keys(Step, SystemKeys, ("takt_system",))]
+    return [Keys(Step, NoKeys, (SYSTEM,))]
 
 
 @hookimpl

@@ -32,7 +32,7 @@ from stretto_takt.briefing import Briefing, checks
 from stretto_takt.dialect import Monitor, StepFile, WorkflowFile
 from stretto_takt.extras import Extras, extras
 from stretto_takt.library import Library
-from stretto_takt.plugin import KEY, SUFFIXES, signs
+from stretto_takt.plugin import KEY, SUFFIXES, SYSTEM, signs
 
 UNLIMITED = 1_000_000
 
@@ -142,7 +142,7 @@ class Translator:
         if given.has_agent:
             return checks(self.project, given, found)
         if given.kind == "system":
-            return {"takt_system": True}
+            return {SYSTEM: True}
         return self.group(given, found, where) if given.parallel else self.call(given, found)
 
     def agent(self, given: StepFile, tagged: dict[str, str]) -> Agent:

@@ -2,12 +2,13 @@ import random
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
 
 import pytest
 
 import stretto
 from stretto import Plugins, Run, ToolResult, UsageError, events
-from stretto_git import Conflict, capture, merge, repository
+from stretto_git import Conflict, capture, merger, repository
 from stretto_git.on_branch import NO_BRANCH
 from stretto_git.secrets import may_encrypt
 from stretto_script.testing import call
@@ -334,16 +335,16 @@ def test_a_run_can_start_from_merged_commits_on_a_named_branch(repo):
     repo.write("later.txt")
     for name in "bc":
         repo.work(f"touch {name}.txt", start_from=start, branch=f"queue/{name}")
-    repo.work("true", start_from=merge(repo.root, [start, "queue/b", "queue/c"]))
+    repo.work("true", start_from=reduce(merger(repo.root), [start, "queue/b", "queue/c"]))
     assert repo.files() == [".gitignore", "a.txt", "b.txt", "c.txt", "mine.txt"]
-    assert merge(repo.root, [start, "queue/b"]) == repo.git("rev-parse", "queue/b").strip()
+    assert merger(repo.root)(start, "queue/b") == repo.git("rev-parse", "queue/b").strip()
 
 
 def test_a_conflict_lists_its_paths(repo):
     for name in "bc":
         repo.work(f"echo {name} > a.txt; echo {name} > 'x y'; touch {name}", branch=name)
     with pytest.raises(Conflict) as conflict:
-        merge(repo.root, ["b", "c"])
+        merger(repo.root)("b", "c")
     assert conflict.value.paths == ("a.txt", "x y")
 
 

@@ -1,6 +1,6 @@
 """Makes and merges commits without touching a checkout, an index or a branch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial, reduce
 from pathlib import Path
@@ -46,9 +46,9 @@ def merge_trees(repository: Repository, ours: str, theirs: str) -> str:
         raise GitError("Merging needs git 2.38 or newer.") if error.exit_code == 129 else error from None
 
 
-def merge(root: Path, commits: Iterable[str]) -> str:
-    """One commit that holds all of these. Raises `Conflict`."""
-    return reduce(partial(_join, Repository.find(root).configure()), commits)
+def merger(root: Path) -> Callable[[str, str], str]:
+    """A function that gives one commit that holds two others, or raises `Conflict`."""
+    return partial(_join, Repository.find(root).configure())
 
 
 def _join(repository: Repository, ours: str, theirs: str) -> str:

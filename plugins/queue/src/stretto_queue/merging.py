@@ -1,17 +1,18 @@
 """Tries merging finished branches into the user's HEAD, one upon another, without changing anything."""
 
 from collections.abc import Iterable
+from functools import reduce
 from pathlib import Path
 
 from stretto import Paused
-from stretto_git import Conflict, GitError, git, merge, resolve
+from stretto_git import Conflict, GitError, git, merger, resolve
 from stretto_queue.performing import tip
 from stretto_queue.rules import Task
 
 
 class Trial:
     def __init__(self, root: Path) -> None:
-        self.root = root
+        self.root, self._merge = root, merger(root)
         self.merged = self._head = resolve(root, "HEAD") or ""
         self.clean: dict[int, Task] = {}
         """In an order in which they merge."""
@@ -22,7 +23,7 @@ class Trial:
         for task in tasks:
             if task.state == "completed" and task.id not in self.clean and task.id not in self.conflicts:
                 try:
-                    self.merged = merge(self.root, filter(None, (self.merged, tip(self.root, task))))
+                    self.merged = reduce(self._merge, filter(None, (self.merged, tip(self.root, task))))
                     self.clean[task.id] = task
                 except Conflict as conflict:
                     self.conflicts[task.id] = f"Conflicts with {self._rivals(conflict)} in {', '.join(conflict.paths)}."

@@ -3,11 +3,12 @@
 import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from functools import reduce
 from pathlib import Path
 from typing import Any, Protocol
 
 from stretto import AccountError, Paused, Project, Request, Run, Scope, UsageError, events, hookimpl
-from stretto_git import Conflict, merge, resolve
+from stretto_git import Conflict, merger, resolve
 from stretto_journal import Journal, resumed
 from stretto_queue.rules import Night, Task
 
@@ -32,7 +33,7 @@ def tip(root: Path, task: Task) -> str:
 def start_of(root: Path, task: Task, results: Mapping[str, str]) -> str:
     """The task's files merged with the commits, by branch, that it comes after. Raises `Paused` if they conflict."""
     try:
-        return merge(root, [task.base, *results.values()]) if results else task.base
+        return reduce(merger(root), results.values(), task.base) if results else task.base
     except Conflict as conflict:
         first, *others = [*results, task.base[:12]]
         cure = f"Merge {' and '.join(others)} into {first}, and run the queue again."

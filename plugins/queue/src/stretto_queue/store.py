@@ -7,7 +7,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,10 @@ from attrs import asdict, astuple, field, fields_dict, frozen
 from stretto import FINAL, Project, StrettoError, UsageError, combine, unstructure, warn
 from stretto_git import resolve
 from stretto_journal import Journal
+from stretto_queue.owners import Owners
 from stretto_queue.rules import Night, Task, mark_skipped
 
 FORMAT = 1
-CLUSTER = "cluster"
-"""The owner of tasks that are with other machines. Any other owner is a process, and ends with it."""
 COLUMNS = ", ".join(list(fields_dict(Task))[1:])
 
 
@@ -50,6 +49,7 @@ class Queue:
             raise UsageError(f"The queue gives each task a branch, and {project.root} is not a git repository.")
         self.project, self.folder, self._lock = project, folder_of(project), threading.RLock()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.owners = Owners(self.folder)
         self._db = sqlite3.connect(self.folder / "queue.db", timeout=60, isolation_level=None, check_same_thread=False)
         # SQLite does not wait for another process that is changing the mode.
         with (self.folder / "opening").open("w") as file:
@@ -127,7 +127,7 @@ class Queue:
         """By id, and up to date with processes that died and with runs that were resumed by hand."""
         with self.transaction():
             tasks = self._select() if only is None else {only: self.get(only)}
-            living = {owner for owner in {task.owner for task in tasks.values()} if owner and self._lives(owner)}
+            living = set(filter(self.owners.lives, {task.owner for task in tasks.values() if task.owner}))
             for task in tasks.values():
                 if task.owner not in living and task.night and task.state not in FINAL:
                     self.release(task)
@@ -159,47 +159,10 @@ class Queue:
         if task.state == "completed":
             task.result = resolve(self.project.root, f"refs/heads/{task.branch}")
 
-    # Owners
-
-    @contextmanager
-    def owning(self) -> Iterator[str]:
-        """A name to own tasks by. It is a locked file, so it ends with this process, however that ends."""
-        path = self.folder / f"{os.urandom(6).hex()}.lock"
-        with path.with_suffix(".new").open("w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            os.rename(file.name, path)
-            try:
-                yield path.name
-            finally:
-                path.unlink()
-
-    @contextmanager
-    def shared(self, willingly: bool) -> Iterator[None]:
-        """A cluster keeps the ledger itself, so whoever follows it must have the queue alone."""
-        with (self.folder / "shifts").open("w") as file:
-            try:
-                fcntl.flock(file, (fcntl.LOCK_SH if willingly else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UsageError("Another `queue run` is going, and with --temporal there can be only one.") from None
-            yield
-
-    @property
-    def attended(self) -> bool:
-        return any(self._lives(lock.name) for lock in self.folder.glob("*.lock"))
-
     def claim(self, id: int, owner: str, night: Night, state: str = "running") -> Task | None:
         free = "id = ? AND state = 'waiting' AND owner IS NULL"
         change = f"UPDATE tasks SET state = ?, owner = ?, night = ? WHERE {free} RETURNING id"
         return self.get(id) if self._execute(change, state, owner, night.number, id) else None
-
-    def _lives(self, owner: str) -> bool:
-        try:
-            with suppress(FileNotFoundError), (self.folder / owner).open() as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                os.unlink(file.name)
-        except BlockingIOError:
-            return True
-        return owner == CLUSTER
 
     # The ledger
 

@@ -11,9 +11,10 @@ from attrs import asdict, evolve
 from stretto import Background, Paused, Plugins, Project, Run, StrettoError, UsageError, combine, events
 from stretto_journal import Journal
 from stretto_queue.editing import let_go, put_back
+from stretto_queue.owners import CLUSTER
 from stretto_queue.performing import ON_BRANCH, Performer, start_of, tip
 from stretto_queue.rules import ENDED, SPENT, Night, Task, exit_code, ready
-from stretto_queue.store import CLUSTER, Queue, given
+from stretto_queue.store import Queue, given
 
 POLL = 0.5
 
@@ -39,7 +40,7 @@ class Shift:
     def run(self, tick: Callable[[], None] = lambda: None) -> int:
         """Gives the exit code. `tick` is called many times a second, on this thread."""
         self.project.plugins.require_whole()
-        with self.queue.shared(self.local):
+        with self.queue.owners.shift(alone=not self.local):
             self._begin()
             working = Background(self.work)
             try:
@@ -64,7 +65,7 @@ class Shift:
             if limits and not night.tokens:
                 night.max_cost = night.max_tokens = None
             # Whoever starts the queue afresh may have a new key, and one request finds out.
-            night = evolve(night, **limits, over=False, holds=night.holds if self.queue.attended else {})
+            night = evolve(night, **limits, over=False, holds=night.holds if self.queue.owners.present else {})
             self.queue.note("night", asdict(night))
         for task in (task for task in tasks if task.state == "paused" and not task.owner):
             end = Journal.of(self.project, task.run).summary().finished if task.seen else None
@@ -76,7 +77,9 @@ class Shift:
         with self.queue.transaction():
             tasks = self.queue.tasks().values()
             with self.queue.spending() as night:
-                night.over = all(task.state in ENDED for task in tasks) and not (self.watch or self.queue.attended)
+                night.over = all(task.state in ENDED for task in tasks) and not (
+                    self.watch or self.queue.owners.present
+                )
             for skipped in (task for task in tasks if night.over and task.night is None):
                 with self.queue.changing(skipped.id) as task:
                     task.night = night.number
@@ -84,7 +87,7 @@ class Shift:
         return night.own(tasks)
 
     def work(self) -> None:
-        with self.queue.owning() as owner:
+        with self.queue.owners.join() as owner:
             hands = [Background(lambda: self._hand(owner)) for _ in range(self.jobs)]
             for hand in hands:
                 hand.result(lambda: None)

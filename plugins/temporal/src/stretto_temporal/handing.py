@@ -51,7 +51,7 @@ class ClusterShift(Shift):
         name, queue = f"stretto-{os.urandom(6).hex()}", self.queue
         checkpoints = Checkpoints(self.project.root, self.url, name)
         # Until they are pushed the tasks are this process's, so that they come back if it dies.
-        with queue.owning() as owner:
+        with queue.owners.join() as owner:
             tasks, refs = self._gather(owner, checkpoints)
             if not refs:
                 return None

@@ -161,6 +161,13 @@ def test_init_does_not_wait_for_the_projects_checks(scratch, play):
     assert done.returncode == 0 and "check" not in done.stderr.partition("Wrote")[2], done.stderr
 
 
+@pytest.mark.parametrize("before", ["", "Hi\n"])
+def test_a_chat_refuses_a_message_over_the_limit(scratch, play, before):
+    play("Hello.", "Read it.")
+    done = scratch.stretto("chat", input=before + "word " * 300_000)
+    assert done.returncode and "limit of 1 MB" in done.stderr
+
+
 def test_a_chat_with_no_message_starts_no_run(scratch, play):
     play()
     assert scratch.stretto("chat").returncode == 0 and not list(scratch.home.rglob("*.jsonl"))

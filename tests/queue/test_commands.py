@@ -11,6 +11,7 @@ import pytest
 from loopback import Answer, call, server  # noqa: F401
 
 from stretto import UsageError
+from stretto_queue import Item, Queue, add
 from stretto_queue.editing import read_items
 from stretto_queue.store import folder_of
 
@@ -66,6 +67,12 @@ def test_a_bad_file_adds_nothing(desk, scratch, text, message):
     scratch.write("tasks.yaml", text)
     done = scratch.stretto("queue", "add", "-f", "tasks.yaml")
     assert (done.returncode, desk.states()) == (2, []) and message in done.stderr
+
+
+def test_a_task_over_the_limit_is_refused_wherever_it_is_in_a_list(desk, scratch):
+    with pytest.raises(UsageError, match="limit of 1 MB"):
+        add(Queue(scratch.project()), Item("é" * 600_000), Item("a" * 700_000))
+    assert desk.states() == []
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,9 @@ def pick(stream: BinaryIO, numbers: Sequence[int]) -> Iterator[tuple[int, str]]:
     """The lines with these numbers, which are in order."""
     done = 0
     for first, block in blocks(stream):
+        # A block has no more lines than bytes, so most need no counting.
+        if numbers and numbers[done] >= first + len(block):
+            continue
         if wanted := numbers[done : bisect_left(numbers, first + block.count(b"\n", 0, -1) + 1)]:
             lines, done = decode(block).split("\n"), done + len(wanted)
             yield from ((number, lines[number - first]) for number in wanted)

@@ -18,6 +18,8 @@ CONFIG = {
     "core.quotePath": "false",
     "submodule.recurse": "false",
     "gc.auto": "0",
+    # A file over 512 MB goes straight into a pack, which git would compress far harder than any other file.
+    "pack.compression": "1",
     "maintenance.auto": "false",
     "lfs.skipdownloaderrors": "true",
     # Another run, or the user's `git gc`, may hold a lock for longer than git's usual tenth of a second.

@@ -55,8 +55,9 @@ def add(queue: Queue, *items: Item, **options: Any) -> list[int]:
     project = _checked(queue, options := given(options))
     if "branch" in options and len(items) > 1:
         raise UsageError("--branch names one task's branch, so it cannot go with several.")
-    # Checking costs milliseconds, and a long list has few different workflows.
-    for item in {(one.workflow, one.agent, not one.task.strip()): one for one in items}.values():
+    # Checking costs milliseconds, and a long list has few different workflows. Each is tried with its longest task.
+    by_size = sorted(items, key=lambda one: len(one.task.encode(errors="replace")))
+    for item in {(one.workflow, one.agent, not one.task.strip()): one for one in by_size}.values():
         Run.new(project, item.task, item.workflow, item.agent)
     base, named, ids = _base(project.root, options.pop("start_from", None)), dict[str, int](), []
     with queue.transaction():

@@ -101,13 +101,13 @@ def test_explain_says_what_fires_what_waits_and_what_is_left_out(scratch):
     scratch.write(".openhands/microagents/styles.md", "---\nglobs: ['*.css']\n---\nBODY-styles")
     scratch.write("~/.stretto/microagents/queues.md", "---\ntriggers: [kafka]\n---\nBODY-shadowed")
     scratch.write(".stretto/microagents/latin.md", b"\xe9")
-    scratch.write(".stretto/config.yaml", "disabled_microagents: [docker]")
+    scratch.write(".stretto/config.yaml", "disabled_microagents: git, docker")
     shown = scratch.stretto("explain", "Tune kafka").stdout
     fire, wait, left_out, _ = re.split("Microagents that wait|Microagents that are left out|Step implement", shown)
     assert re.search(r"queues: .*kafka.*\(400 bytes, 100 tokens\)\n.*\.openhands/microagents/queues.md", fire)
     assert re.search(r"styles: .*\*\.css", wait) and "BODY-" not in shown
     assert re.search(r"queues: shadowed by .*\.openhands/.*\n.*\.stretto/microagents/queues.md", left_out)
-    for why in ("latin: not UTF-8", "docker: switched off", 'react_19: not for this project: requires {"react"'):
+    for why in ("latin: not UTF-8", "docker: switched off", 'react_19: not for this project: "requires": {"react"'):
         assert why in left_out
 
 

@@ -52,7 +52,7 @@ from stretto.runners import Command, CommandResult, Launch, Runner, Shell
 from stretto.runs import Run, run
 from stretto.schema import json_schema
 from stretto.scope import Scope
-from stretto.secrets import SECRET_FILE, holds_secret
+from stretto.secrets import KEY_FILE, SECRET_FILE, holds_secret
 from stretto.settings import CoreSettings, Settings, combine, setting
 from stretto.state import Conversation, Execution, State, step_id
 from stretto.text import RESULT_LIMIT, clip, duration, fill, money, paragraphs, printable, prompt, warn
@@ -61,8 +61,8 @@ from stretto.waiting import Background
 from stretto.workflow import run_workflow
 
 __all__ = [
-    "ABORT", "COMPLETE", "FINAL", "MAX_STEPS", "RESULT_LIMIT", "SECRET_FILE", "Access", "AccountError", "Activation",
-    "Agent", "Backend", "Background", "Catalog", "Command", "CommandResult", "Condition", "Conversation",
+    "ABORT", "COMPLETE", "FINAL", "KEY_FILE", "MAX_STEPS", "RESULT_LIMIT", "SECRET_FILE", "Access", "AccountError",
+    "Activation", "Agent", "Backend", "Background", "Catalog", "Command", "CommandResult", "Condition", "Conversation",
     "CoreSettings", "Cue", "Definition", "Entry", "Execution", "Failed", "FollowUp", "Image", "Interrupted", "Keys",
     "Kind", "Launch", "Message", "Microagent", "Model", "Move", "Outcome", "Overflow", "Paused", "Plugins", "Project",
     "Prompt", "ProviderError", "Question", "Rank", "Reply", "Request", "Run", "RunCommand", "Runner", "Scope",

@@ -1,5 +1,6 @@
 """Merges what the sources supply, by name and rank."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,7 +45,7 @@ class Catalog:
         """By name or path, with the changes that settings make to it."""
         agent = cast("Agent", self._get("agent", reference, beside))
         if change := self._project.settings.read(CoreSettings).agents.get(agent.name):
-            added = ",".join(change.add_tools).replace(",", " ").split()
+            added = " ".join(_names(change.add_tools)).split()
             tools = tuple(dict.fromkeys([*agent.tools, *added]))
             return evolve(agent, tools=tools, model=change.model or agent.model)
         return agent
@@ -61,24 +62,30 @@ class Catalog:
 
     def microagents(self) -> tuple[Microagent, ...]:
         """Those that take part in this project's runs."""
-        listed = self._project.settings.read(CoreSettings).disabled_microagents
-        disabled = {name.strip() for name in ",".join(listed).split(",")}
-        gates = [(set(one.keys), one.admits) for one in self._project.plugins.triggers.values() if one.admits]
-        chosen: list[Microagent] = []
+        found = [one for _, one in self.sift()]
+        for error in (one for one in found if isinstance(one, UsageError)):
+            warn(str(error))
+        return tuple(one for one in found if isinstance(one, Microagent))
+
+    def sift(self) -> Iterator[tuple[Entry, Microagent | UsageError | str]]:
+        """Each microagent's entry, with the microagent if it takes part, or else with why it does not."""
+        disabled = _names(self._project.settings.read(CoreSettings).disabled_microagents)
         first: dict[str, Entry] = {}
         for entry in self.entries("microagent"):
             try:
-                if entry.name in disabled:
-                    continue
-                microagent = cast("Microagent", entry.load())
-                # Gates come before shadowing, so that one name can have a file for each version of a library.
-                if all(admits(self._project, microagent) for keys, admits in gates if keys & microagent.keys.keys()):
-                    winner = first.setdefault(entry.name, entry)
-                    self._refuse_tie(winner, entry)
-                    chosen += [microagent] if winner is entry or not entry.shadowable else []
+                yield entry, "switched off in the settings" if entry.name in disabled else self._admit(entry, first)
             except UsageError as error:
-                warn(str(error))
-        return tuple(chosen)
+                yield entry, error
+
+    def _admit(self, entry: Entry, first: dict[str, Entry]) -> Microagent | str:
+        microagent = cast("Microagent", entry.load())
+        # Gates come before shadowing, so that one name can have a file for each version of a library.
+        for gate in self._project.plugins.triggers.values():
+            terms = {key: microagent.keys[key] for key in gate.keys if key in microagent.keys}
+            if gate.admits and terms and not gate.admits(self._project, microagent):
+                return f"not for this project: {json.dumps(terms, ensure_ascii=False)[1:-1]}"
+        self._refuse_tie(winner := first.setdefault(entry.name, entry), entry)
+        return microagent if winner is entry or not entry.shadowable else f"shadowed by {winner.source}"
 
     def read(self, kind: Kind, path: Path) -> Definition:
         """The definition in a file, from whichever plugin knows its format."""
@@ -142,3 +149,8 @@ class Catalog:
         if not any(all(Path(one.source).is_relative_to(folder) for one in (first, second)) for folder in folders):
             both = f"Both {first.source} and {second.source} define the {first.kind} '{first.name}'"
             raise UsageError(f"{both}. Remove one, or define your own to replace both.")
+
+
+def _names(listed: tuple[str, ...]) -> list[str]:
+    """People also write a list on one line, with commas."""
+    return [name.strip() for name in ",".join(listed).split(",")]

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property, partial
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
@@ -123,17 +123,17 @@ class Plugins:
                 yield from ((name, item) for item in items)
 
     def by_name(self, hook: str) -> dict[str, Any]:
-        items: dict[str, Any] = {}
-        owners: dict[str, str] = {}
-        for plugin, item in self.collect(hook):
-            if item.name in items:
-                raise self.clash(item.name, owners[item.name], plugin)
-            items[item.name], owners[item.name] = item, plugin
-        return items
+        return self.unique((plugin, item.name, item) for plugin, item in self.collect(hook))
 
-    def clash(self, name: str, first: str, second: str) -> UsageError:
-        both = f"{self.owner(first)} and {self.owner(second)}"
-        return UsageError(f"Both {both} provide '{name}'. Remove one, or set STRETTO_DISABLE={first} or ={second}.")
+    def unique(self, named: Iterable[tuple[str, str, T]]) -> dict[str, T]:
+        """Items by name, from triples of plugin, name and item. Two with one name is an error."""
+        found: dict[str, tuple[str, T]] = {}
+        for plugin, name, item in named:
+            if name in found:
+                both, cure = f"{self.owner(found[name][0])} and {self.owner(plugin)}", f"={found[name][0]} or ={plugin}"
+                raise UsageError(f"Both {both} provide '{name}'. Remove one, or set STRETTO_DISABLE{cure}.")
+            found[name] = plugin, item
+        return {name: item for name, (_, item) in found.items()}
 
     @property
     def packs(self) -> list[Installed]:

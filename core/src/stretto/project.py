@@ -4,19 +4,22 @@ import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 
 from stretto.catalog import Catalog
+from stretto.contributions import Workspace
 from stretto.definitions import ABORT, COMPLETE, Step, Workflow
 from stretto.documents import read_text
 from stretto.errors import UsageError, unknown
 from stretto.plugins import Plugins
+from stretto.runners import Runner
 from stretto.secrets import holds_secret
 from stretto.settings import Settings
 
 MAX_STEPS = 1000
+T = TypeVar("T")
 
 
 class Project:
@@ -41,6 +44,20 @@ class Project:
     @cached_property
     def settings(self) -> Settings:
         return Settings(self.plugins, self.home, self.root, self._options, self._stored)
+
+    @cached_property
+    def runner(self) -> Runner | None:
+        return self._choose("runner", self.plugins.by_name("stretto_runners"), ("sandbox", "local"))
+
+    @cached_property
+    def workspace(self) -> Workspace | None:
+        return self._choose("workspace", self.plugins.by_name("stretto_workspaces"), ("git",))
+
+    def _choose(self, kind: str, installed: Mapping[str, T], usual: tuple[str, ...]) -> T | None:
+        """Only a setting can put another in the place of the usual ones: installing a plugin cannot."""
+        if (chosen := self.settings.values.get(kind)) and chosen not in installed:
+            raise UsageError(unknown(kind, chosen, installed))
+        return next((installed[name] for name in (chosen, *usual) if name in installed), None)
 
     def read(self, path: Path) -> str:
         """A definition file's text. A cloned repository cannot use a link to have the user's files sent to a model."""

@@ -16,8 +16,7 @@ from stretto.errors import FINAL, Failed, Interrupted, Outcome, Paused, Stop, Us
 from stretto.models import choose_model
 from stretto.plugins import Plugins
 from stretto.project import Project
-from stretto.scope import Scope, provider, runner
-from stretto.settings import CoreSettings
+from stretto.scope import Scope
 from stretto.state import State
 from stretto.text import encodable, paragraphs
 from stretto.workflow import run_workflow
@@ -148,8 +147,8 @@ class Run:
         for part in project.walk(self.state.start.workflow):
             if isinstance(part, Step) and part.agent:
                 scope.model(choose_model(project, part.agent.model))
-        scope.resource(runner)
-        self._workspace = provider(scope, "workspace", scope.settings.read(CoreSettings).workspace, ("git",))
+        # A mistake in choosing either is found before anything is stored.
+        _ = project.runner, project.workspace
         project.plugins.hook.stretto_prepare(scope=scope)
         project.plugins.require_whole()
         if not self.budgeted:
@@ -163,7 +162,7 @@ class Run:
 
     def _work(self) -> tuple[Outcome, str]:
         self.announce()
-        folder = self._workspace.open(self.scope) if self._workspace else self.project.root
+        folder = chosen.open(self.scope) if (chosen := self.project.workspace) else self.project.root
         self.emit(events.WorkspaceOpened(folder=str(folder)))
         self.project.plugins.hook.stretto_start(scope=self.scope)
         last = run_workflow(self.scope, self.state.start.workflow)

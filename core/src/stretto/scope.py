@@ -14,9 +14,9 @@ from stretto import events, instruction, models
 from stretto.contributions import Model
 from stretto.data import unstructure
 from stretto.definitions import COMPLETE, Step, StepResult, Workflow
-from stretto.errors import Failed, Interrupted, Paused, UsageError, unknown
+from stretto.errors import Failed, Interrupted, Paused
 from stretto.messages import Reply, Request
-from stretto.runners import Command, CommandResult, Runner, Shell
+from stretto.runners import Command, CommandResult, Shell
 from stretto.settings import CoreSettings
 from stretto.state import Conversation
 from stretto.text import clip, encodable
@@ -216,22 +216,8 @@ class Scope:
         return self.workflow.following[self.step.name] if self._visit else COMPLETE
 
 
-def provider(scope: Scope, kind: str, chosen: str | None, usual: tuple[str, ...]) -> Any:
-    """A runner or workspace. Only settings can put another in the place of the usual ones."""
-    installed = scope.plugins.by_name(f"stretto_{kind}s")
-    if chosen and chosen not in installed:
-        raise UsageError(unknown(kind, chosen, installed))
-    return next((installed[name] for name in (chosen, *usual) if name in installed), None)
-
-
-def runner(scope: Scope) -> Runner | None:
-    return cast(
-        "Runner | None", provider(scope, "runner", scope.settings.read(CoreSettings).runner, ("sandbox", "local"))
-    )
-
-
 def _shell(scope: Scope) -> Shell:
-    if (chosen := scope.root.resource(runner)) is None:
+    if (chosen := scope.project.runner) is None:
         raise Failed("No installed plugin runs commands. Install plugins/shell from Stretto's repository.")
     return scope.exits.enter_context(chosen.open(scope))
 

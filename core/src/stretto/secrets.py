@@ -10,7 +10,7 @@ SECRET_FILE = re.compile(
     re.IGNORECASE,
 )
 # A key counts inside the kinds of file that hold one. Source code that mentions one is somebody's work.
-HOLDER = r"(?i)id_(rsa|dsa|ecdsa|ed25519)\w*|.*\.(pem|key|p8|json|npmrc)"
+KEY_FILE = re.compile(r"id_(rsa|dsa|ecdsa|ed25519)\w*|.*\.(pem|key|p8|json|npmrc)", re.IGNORECASE)
 KEY = rb"PRIVATE KEY( BLOCK)?-----|(?<![\w?&])_(auth\w{,9}|password) *= *[^$\s]"
 
 
@@ -18,7 +18,7 @@ def holds_secret(path: str | Path) -> bool:
     """By its name, or by a key near its start."""
     if SECRET_FILE.fullmatch(name := os.path.basename(path)):
         return True
-    if not (re.fullmatch(HOLDER, name) and os.path.isfile(path) and os.access(path, os.R_OK)):
+    if not (KEY_FILE.fullmatch(name) and os.path.isfile(path) and os.access(path, os.R_OK)):
         return False
     with open(path, "rb") as file:
         # Windows PowerShell writes UTF-16.

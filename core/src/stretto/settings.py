@@ -64,14 +64,11 @@ class CoreSettings:
 
 def declared(plugins: "Plugins") -> dict[str, tuple[type, "attrs.Attribute[Any]"]]:
     """Every setting by name, with its class and field."""
-    found: dict[str, tuple[type, attrs.Attribute[Any]]] = {}
-    owners: dict[str, str] = {}
-    for plugin, kind in [("", CoreSettings), *plugins.collect("stretto_settings")]:
-        for field in attrs.fields(kind):
-            if field.name in found and found[field.name][0] is not kind:
-                raise plugins.clash(field.name, owners[field.name], plugin)
-            found[field.name], owners[field.name] = (kind, field), plugin
-    return found
+    # Several plugins may share one class.
+    owners = {CoreSettings: "", **{kind: plugin for plugin, kind in plugins.collect("stretto_settings")}}
+    return plugins.unique(
+        (owner, one.name, (kind, one)) for kind, owner in owners.items() for one in attrs.fields(kind)
+    )
 
 
 class Settings:

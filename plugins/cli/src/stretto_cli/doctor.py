@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import stretto
-from stretto import Command, CoreSettings, Plugins, Project, Run, RunCommand, Scope, State, Step, Workflow, events
+from stretto import Command, Plugins, Project, Run, RunCommand, Scope, State, Step, Workflow, events
 from stretto_cli.amounts import count
 from stretto_cli.check import Finding, examine
 from stretto_cli.probe import probe
@@ -102,8 +102,7 @@ def _project(project: Project) -> Iterator[Finding]:
 def _commands(scope: Scope) -> Iterator[Finding]:
     with scope.child(Step(name="doctor"), None) as step:
         result = step.command(Command("true", timeout=30))
-    chosen = scope.settings.read(CoreSettings).runner
-    runner = chosen or ("sandbox" if "sandbox" in scope.plugins.by_name("stretto_runners") else "local")
+    runner = scope.project.runner and scope.project.runner.name
     if result.exit_code != 0:
         yield "error", f"a trial command failed: {result.output.strip()}"
     elif runner == "local" or (runner == "sandbox" and scope.settings.values.get("sandbox") is False):

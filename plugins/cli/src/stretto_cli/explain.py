@@ -2,15 +2,15 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from textwrap import indent
-from typing import Any, cast
+from typing import Any
 
 import click
 from attrs import evolve
 
 import stretto
-from stretto import Activation, Entry, Microagent, Plugins, Project, Run, RunCommand, Scope, Step, Workflow, hookimpl
+from stretto import Activation, Microagent, Plugins, Project, Run, RunCommand, Scope, Step, Workflow, hookimpl
 from stretto_cli.amounts import count
 
 
@@ -79,24 +79,11 @@ def _microagents(root: Scope, steps: list[Scope]) -> Iterator[str]:
         yield "\nMicroagents that wait"
         for microagent in waiting:
             yield _entry(microagent.name, _waits_for(root, microagent), microagent.body, microagent.source)
-    sources = {one.source for one in taking_part}
-    if left_out := [entry for entry in root.project.catalog.entries("microagent") if entry.source not in sources]:
+    if left_out := [(entry, why) for entry, why in root.project.catalog.sift() if not isinstance(why, Microagent)]:
         yield "\nMicroagents that are left out"
-        yield from (f"  {entry.name}: {_why_left_out(root, entry)}\n    {entry.source}" for entry in left_out)
+        for entry, why in left_out:
+            yield f"  {entry.name}: {str(why).removeprefix(entry.source).lstrip(':0123456789 ')}\n    {entry.source}"
     yield ""
-
-
-def _why_left_out(root: Scope, entry: Entry) -> str:
-    if entry.name in root.settings.read(stretto.CoreSettings).disabled_microagents:
-        return "switched off by disabled_microagents"
-    try:
-        microagent = cast("Microagent", entry.load())
-        for gate in root.plugins.triggers.values():
-            if gate.admits and (terms := _terms(microagent, gate.keys)) and not gate.admits(root.project, microagent):
-                return f"not for this project: {terms}"
-    except stretto.UsageError as error:
-        return str(error).removeprefix(entry.source).lstrip(":0123456789 ")
-    return f"shadowed by {next(one.source for one in root.state.start.microagents if one.name == entry.name)}"
 
 
 def _entry(name: str, why: str, text: str, source: str) -> str:
@@ -106,14 +93,11 @@ def _entry(name: str, why: str, text: str, source: str) -> str:
 def _waits_for(root: Scope, microagent: Microagent) -> str:
     if "skill" in microagent.keys:
         return "a skill, read when the agent asks for it"
-    terms = _terms(microagent, [key for trigger in root.plugins.triggers.values() for key in trigger.keys])
-    return terms or ("another file has the same text" if microagent.always else "to be asked for")
-
-
-def _terms(microagent: Microagent, keys: Sequence[str]) -> str:
-    return "; ".join(
-        f"{key} {json.dumps(value, ensure_ascii=False)}" for key, value in microagent.keys.items() if key in keys
+    watched = {key for trigger in root.plugins.triggers.values() for key in trigger.keys}
+    terms = (
+        f"{key} {json.dumps(value, ensure_ascii=False)}" for key, value in microagent.keys.items() if key in watched
     )
+    return "; ".join(terms) or ("another file has the same text" if microagent.always else "to be asked for")
 
 
 def _prompt(step: Scope) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
-from stretto import CoreSettings, FollowUp, Outcome, Scope, StepResult, Subcommand, Workspace, hookimpl, prompt
+from stretto import FollowUp, Outcome, Scope, StepResult, Subcommand, Workspace, hookimpl, prompt
 from stretto_git.settings import GitSettings
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ def _work(scope: Scope) -> "Work":
     if scope.recall("origin"):
         on_branch = scope.recall("origin")["branch"] is not None
     else:
-        ours = scope.settings.read(CoreSettings).workspace in (None, "git")
+        ours = scope.project.workspace is WORKSPACE
         on_branch = ours and not scope.settings.read(GitSettings).in_place and (scope.project.root / ".git").exists()
     if on_branch:
         from stretto_git.on_branch import OnBranch
@@ -25,6 +25,9 @@ def _work(scope: Scope) -> "Work":
     return InPlace(scope)
 
 
+WORKSPACE = Workspace("git", lambda scope: scope.resource(_work).open())
+
+
 @hookimpl
 def stretto_settings() -> list[type]:
     return [GitSettings]
@@ -32,7 +35,7 @@ def stretto_settings() -> list[type]:
 
 @hookimpl
 def stretto_workspaces() -> list[Workspace]:
-    return [Workspace("git", lambda scope: scope.resource(_work).open())]
+    return [WORKSPACE]
 
 
 @hookimpl

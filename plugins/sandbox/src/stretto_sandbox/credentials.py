@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from stretto import Scope, holds_secret
+from stretto import KEY_FILE, SECRET_FILE, Scope, holds_secret
 from stretto_shell import URL_PASSWORD, is_secret_name
 
 IN_HOME = """
@@ -85,7 +85,7 @@ def in_checkout(scope: Scope) -> dict[Path, bool]:
     tracked = _tracked(root) if found and (root / ".git").exists() else set()
     # A key that is committed is a test's fixture.
     found = [path for path in found if path not in tracked or os.path.basename(path).startswith(".env")]
-    return {Path(path): path in tracked for path in found}
+    return {Path(path): path in tracked for path in found if os.path.isfile(path) and holds_secret(path)}
 
 
 def _search(scope: Scope) -> Iterator[str]:
@@ -96,7 +96,7 @@ def _search(scope: Scope) -> Iterator[str]:
                 if entry.is_dir(follow_symlinks=False):
                     if entry.name not in DEPENDENCIES and entry.path != home:
                         folders.append(entry.path)
-                elif holds_secret(entry.path) and entry.is_file():
+                elif SECRET_FILE.fullmatch(entry.name) or KEY_FILE.fullmatch(entry.name):
                     yield entry.path
     if len(folders) > MOST_FOLDERS:
         scope.notice(f"Only the project's first {MOST_FOLDERS:,} folders were searched for secrets to hide.", "warning")

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from attrs import evolve
 
-from stretto import CoreSettings, Failed, Scope, Step, UsageError
+from stretto import Failed, Scope, Step, UsageError
 from stretto_sandbox import caches, credentials, gitconfig, throwaway
 from stretto_sandbox.bubblewrap import Bubblewrap
 from stretto_sandbox.landlock import Landlock
@@ -29,7 +29,7 @@ def prepare(scope: Scope) -> None:
     settings = scope.settings.read(SandboxSettings)
     if not _needs_commands(scope):
         return
-    if settings.sandbox and scope.settings.read(CoreSettings).runner in (None, "sandbox"):
+    if settings.sandbox and scope.project.runner and scope.project.runner.name == "sandbox":
         scope.resource(_mechanism)
     elif not settings.network:
         scope.notice("Without the sandbox, nothing keeps commands off the network.", "warning")

@@ -55,7 +55,7 @@ class Project:
 
     def _choose(self, kind: str, installed: Mapping[str, T], usual: tuple[str, ...]) -> T | None:
         """Only a setting can put another in the place of the usual ones: installing a plugin cannot."""
-        if (chosen := self.settings.values.get(kind)) and chosen not in installed:
+        if (chosen := self.settings.values.get(kind, "")) and chosen not in installed:
             raise UsageError(unknown(kind, chosen, installed))
         return next((installed[name] for name in (chosen, *usual) if name in installed), None)
 

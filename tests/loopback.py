@@ -7,7 +7,7 @@
 
 For the Responses API, give the events yourself, as `Answer(raw=[...])`.
 It refuses what a provider would refuse, and leaving the block asserts that it never had to.
-A conftest.py can import the fixture `server` instead. Benchmarks want `Loopback(strict=False)`.
+A test can take the fixture `server` instead. Benchmarks want `Loopback(strict=False)`.
 """
 
 import hashlib

@@ -15,6 +15,8 @@ from stretto_checks import propose
         ({"pyproject.toml": "tool = [", "package.json": "[]"}, []),
         ({"package.json": '{"scripts": {"test": "jest", "start": "x"}}', "yarn.lock": ""}, ["yarn run test"]),
         ({"package.json": '{"scripts": {"test": "echo Error: no test specified && exit 1"}}'}, []),
+        ({"manage.py": "", "shop/test_a.py": ""}, ["python manage.py test"]),
+        ({"manage.py": "", "pytest.ini": ""}, ["pytest -q"]),
         ({"go.mod": "", "Makefile": "test:\n"}, ["go test ./..."]),
         ({"Makefile": "check:\r\ntest: build\r\n"}, ["make test"]),
     ],

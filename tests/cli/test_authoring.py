@@ -61,6 +61,12 @@ def test_check_reports_on_every_workflow_when_none_is_named(scratch):
     assert done.returncode == 2 and "aaa.yaml" in done.stderr and "ok: default" in done.stdout
 
 
+def test_check_does_not_pass_for_want_of_a_workflow(scratch, monkeypatch):
+    monkeypatch.setenv("STRETTO_DISABLE", "crew")
+    done = scratch.stretto("check")
+    assert done.returncode == 2 and "There is no workflow" in done.stderr
+
+
 def test_graph_draws_groups_and_called_workflows_apart(scratch):
     flow(scratch, ("end", {}), name="inner.yaml")
     members = [{"name": "end", "agent": "architect"}]
@@ -118,6 +124,13 @@ def test_explain_shows_the_prompt_that_a_run_sends(scratch):
     (request,) = scratch.model.requests
     assert "\n".join(re.findall("^    │ ?(.*)", shown, re.MULTILINE)) == told(request)
     assert f"system prompt: {len(request.system.encode()):,} bytes" in shown
+
+
+def test_explain_stands_in_for_a_missing_input_and_lists_skills(scratch):
+    scratch.write(".stretto/microagents/ship.md", "---\ninputs: [TARGET]\n---\nShip to ${TARGET}.")
+    scratch.write(".claude/skills/pdf/SKILL.md", "---\nname: pdf\ndescription: Fills forms\n---\nBODY")
+    shown = scratch.stretto("explain", "/ship", "-w", "quick").stdout
+    assert "Ship to (the person's answer)." in shown and "pdf: a skill" in shown and "BODY" not in shown
 
 
 def test_explain_needs_no_model_and_changes_nothing(scratch, monkeypatch):

@@ -1,10 +1,12 @@
 """demo, doctor, init and chat."""
 
 import json
+import re
 import shutil
 from importlib.metadata import entry_points
 
 import pytest
+from loopback import Answer
 
 NOTES = ".openhands/microagents/repo.md"
 FEW = {"cli", "crew", "files", "markdown", "markers", "script", "shell", "yaml"}
@@ -85,6 +87,33 @@ def test_doctor_goes_on_past_a_problem(scratch, monkeypatch):
     assert done.returncode == 1 and "Did you mean 'coder'" in done.stdout and "ANTHROPIC_API_KEY" in done.stdout
 
 
+@pytest.mark.parametrize(
+    ("settings", "variables", "code", "said"),
+    [
+        ("checks: [make]", {}, 0, "ok .* is a git repository\nok .* 1 check in the settings"),
+        ("modle: x", {}, 1, "error .*config.yaml:1: unknown setting 'modle'. Did you mean 'model'"),
+        ("sandbox: false", {}, 0, "warning .* they run unconfined"),
+        ("", {"STRETTO_DISABLE": "limits"}, 0, "warning .* limits is disabled, so runs have no budget"),
+        ("", {"STRETTO_DISABLE": "shell,sandbox"}, 1, "error .* No installed plugin runs commands"),
+        ("sandbox: false", {"PATH": ""}, 1, "(?s)error .* git is not on PATH.*warning .* ripgrep"),
+    ],
+)
+def test_doctors_findings(scratch, play, monkeypatch, settings, variables, code, said):
+    play()
+    scratch.commit()
+    scratch.write("~/.stretto/config.yaml", settings)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    done = scratch.stretto("doctor", "--offline")
+    assert done.returncode == code and re.search(said, done.stdout), done.stdout
+
+
+def test_doctor_names_an_unknown_price_and_a_servers_low_output_limit(scratch, server):
+    server.script(Answer("Let me think", stop="length"))
+    done = scratch.stretto("doctor", "-m", "openai:local")
+    assert done.returncode == 1 and "has no known price" in done.stdout and "reached the output limit" in done.stdout
+
+
 def test_doctor_offline_makes_no_request(scratch, play):
     play()
     assert [scratch.stretto("doctor", *options).returncode for options in ([], ["--offline"])] == [1, 0]
@@ -113,6 +142,14 @@ def test_init_never_overwrites(scratch, play):
     scratch.write(NOTES, "Mine")
     done = scratch.stretto("init")
     assert done.returncode == 2 and "already exists" in done.stderr and (scratch.root / NOTES).read_text() == "Mine"
+
+
+def test_init_keeps_notes_that_were_written_while_it_was_stopped(scratch, play):
+    play("# Purpose\nNew")
+    assert scratch.stretto("init", "--max-tokens", "0").returncode == 3
+    scratch.write(NOTES, "Mine")
+    done = scratch.stretto("resume", "--max-tokens", "9999")
+    assert done.returncode == 1 and "already exists" in done.stderr and (scratch.root / NOTES).read_text() == "Mine"
 
 
 def test_init_does_not_write_through_a_link(scratch, play):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from stretto import Plugins, Reply, Run, Unavailable, Usage, hookimpl
+from stretto import Plugins, Reply, Run, ToolCall, Unavailable, Usage, hookimpl
 from stretto_script.testing import call
 
 TWO_MODELS = """
@@ -58,6 +58,12 @@ def test_a_huge_edit_and_a_huge_output_take_a_few_lines(scratch, watch):
     )
     shown = watch()
     assert len(shown.splitlines()) < 80 and "more lines" in shown and "3000\n" in shown
+
+
+def test_a_commands_output_and_a_garbled_call_are_shown(scratch, watch):
+    scratch.model.script(ToolCall("id", "Read", '{"file_pa'), "Fine.")
+    shown = watch(flow="steps: [{name: a, run: echo out$((6*7))}, {name: b, agent: architect}]")
+    assert "out42" in shown and '› Read {"file_pa' in shown
 
 
 def test_a_retry_says_why_and_for_how_long(scratch, watch):

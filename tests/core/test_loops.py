@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+import stretto
 from stretto import Move, Overflow, Reply, Request, ToolCall, Unavailable, UsageError, events, hookimpl, tool
 from stretto_script.testing import call, told
 
@@ -182,3 +183,33 @@ def test_an_event_that_cannot_be_recorded_stops_the_run(scratch, notes):
     scratch.model.script(call("note", text="a"))
     finished = scratch.run(flow=LOOP)
     assert finished.outcome == "failed" and "No space left" in finished.reason and not notes
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"task": " \n"}, "The task is empty"),
+        ({"task": "é" * 600_000}, "limit of 1 MB"),
+        ({"workflow": "quick", "agent": "coder"}, "not both"),
+        ({"workflow": "gone.yaml"}, "no workflow file 'gone.yaml'. Looked for .*/project/gone.yaml"),
+        ({"workflow": "notes.txt"}, "notes.txt: no installed plugin reads workflows"),
+        ({"runner": "sandbx"}, "unknown runner 'sandbx'. Did you mean 'sandbox'"),
+        ({"workspace": "nowhere"}, "unknown workspace 'nowhere'"),
+        ({"folder": "gone"}, "gone: no such folder"),
+    ],
+)
+def test_a_run_that_cannot_start_says_why_and_stores_nothing(scratch, arguments, message):
+    scratch.write("notes.txt")
+    with pytest.raises(UsageError, match=message):
+        stretto.run(**{"task": "Go"} | arguments, plugins=[scratch.model])
+    assert not scratch.model.requests and not list(scratch.home.rglob("*.jsonl"))
+
+
+def test_an_answer_needs_words_and_a_question(scratch):
+    scratch.model.script("Which? [A:BLOCKED]")
+    scratch.run(agent="architect")
+    with pytest.raises(UsageError, match="The answer is empty"):
+        scratch.resume(" ")
+    scratch.run(agent="architect", max_cost=0)
+    with pytest.raises(UsageError, match="no open question"):
+        scratch.resume("This")

@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 import sys
+from typing import Literal
 
 import pytest
 
@@ -30,6 +32,18 @@ TOOL = """
     @hookimpl
     def stretto_tools():
         return [tool(lambda: "", name="Ticket")]
+"""
+SETTING = """
+    from attrs import frozen
+    from stretto import hookimpl, setting
+
+    @frozen
+    class Settings:
+        tracker: str = setting("", "An address.")
+
+    @hookimpl
+    def stretto_settings():
+        return [Settings]
 """
 
 
@@ -68,6 +82,7 @@ def test_a_broken_plugin_stops_runs_and_nothing_else(scratch, install, monkeypat
     ("files", "group", "entry_point"),
     [
         ({"__init__.py": TOOL}, "stretto", None),
+        ({"__init__.py": SETTING}, "stretto", None),
         ({"__init__.py": ""}, "stretto", "same"),
         ({"agents/architect.md": "x"}, "stretto.packs", None),
     ],
@@ -86,6 +101,26 @@ def test_project_beats_user_beats_pack_beats_standard(scratch, install):
     rows = [row for row in json.loads(scratch.stretto("list", "agents", "--json").stdout) if row["name"] == "coder"]
     assert [row["source"].split("/")[-3] for row in rows] == [".stretto", ".stretto", "acme", "stretto_crew"]
     assert [row["shadowed_by"] for row in rows] == [None, *[str(mine)] * 3]
+
+
+def test_a_list_for_people_describes_each_and_goes_on_past_an_unreadable_file(scratch):
+    mine = scratch.write(".stretto/workflows/quick.yaml", "description: Mine\nsteps: [{name: a, agent: coder}]")
+    scratch.write(".stretto/workflows/broken.yaml", "steps: [")
+    done = scratch.stretto("list", "workflows")
+    assert re.search(rf"^quick +{mine}\n +Mine\nquick .*\n +shadowed by: {mine}\n", done.stdout, re.MULTILINE)
+    assert done.returncode == 0 and "broken" not in done.stdout and "broken.yaml:1: not valid YAML" in done.stderr
+
+
+def test_tools_and_backends_are_listed_with_their_owners(scratch, install):
+    install("acme", {"__init__.py": TOOL})
+    tools, claude = listed(scratch, "tools"), listed(scratch, "backends")["anthropic"]
+    assert tools["Ticket"]["source"] == "acme-dist" and "regular expression" in tools["Grep"]["description"]
+    assert claude["source"] == "stretto-anthropic" and "ANTHROPIC_API_KEY" in claude["description"]
+
+
+def test_a_pack_whose_files_are_gone_is_broken(scratch, install):
+    install("acme", {}, "stretto.packs")
+    assert re.search(r"acme-dist 1.2\n +error: .*'acme' is not installed", scratch.stretto("list", "plugins").stdout)
 
 
 def test_a_microagent_that_is_left_out_shadows_nothing(scratch):
@@ -109,6 +144,16 @@ def test_the_core_alone_has_nothing_in_particular(scratch, monkeypatch):
     assert not listed(scratch, "agents") and not listed(scratch, "workflows")
 
 
+@pytest.mark.parametrize(
+    ("disabled", "code", "said"),
+    [("cli", 0, r"(?s)No check ran.*\ncompleted\."), ("anthropic,openai,script", 2, "No model backend is installed")],
+)
+def test_the_core_speaks_for_a_plugin_that_is_left_out(scratch, install, monkeypatch, disabled, code, said):
+    monkeypatch.setenv("STRETTO_DISABLE", disabled)
+    done = scratch.stretto("run", "Work", "-a", "coder")
+    assert done.returncode == code and re.search(said, done.stderr)
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "stretto", "--help"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
@@ -130,6 +175,18 @@ def starred(**options: str) -> str: ...
 def test_a_function_that_cannot_be_a_tool_is_refused(function):
     with pytest.raises(stretto.UsageError, match="plain function with named parameters"):
         stretto.tool(function)
+
+
+def test_a_tools_types_become_its_schema():
+    def label(counts: dict[str, int], kind: Literal["bug", "idea"] | None = None) -> str: ...
+    def attach(file: bytes) -> str: ...
+
+    assert stretto.tool(label).spec.schema["properties"] == {
+        "counts": {"type": "object", "additionalProperties": {"type": "integer"}},
+        "kind": {"enum": ["bug", "idea"]},
+    }
+    with pytest.raises(TypeError, match="has no JSON form"):
+        _ = stretto.tool(attach).spec
 
 
 @pytest.mark.parametrize("words", [["--max-cost"], ["--max-cost", "--no-network"], ["-m"], ["--max-iterations", "0"]])

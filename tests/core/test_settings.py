@@ -47,6 +47,7 @@ def test_a_project_can_only_tighten(scratch, capsys):
         ("qouta: 1", r"config.yaml:1: unknown setting 'qouta'. Did you mean 'quota'"),
         ("quota: nan", "quota: expected a number"),
         ("agents:\n  coder:\n    add_tool: [a]", r"config.yaml:3: .*Did you mean 'add_tools'"),
+        ("requires: [acme>=2]", "'acme>=2' is not a name"),
         ("- a", "expected a mapping, not a list"),
         ("a: [", "not valid YAML"),
     ],
@@ -54,6 +55,12 @@ def test_a_project_can_only_tighten(scratch, capsys):
 def test_bad_settings_are_named(scratch, text, message):
     scratch.write(".stretto/config.yaml", text)
     with pytest.raises(UsageError, match=message):
+        scratch.run(agent="architect")
+
+
+def test_a_projects_settings_are_not_read_through_a_link_that_leaves_it(scratch):
+    (scratch.root / ".stretto").symlink_to(scratch.write("~/other/config.yaml", "labels: a").parent)
+    with pytest.raises(UsageError, match="outside the project is not read"):
         scratch.run(agent="architect")
 
 

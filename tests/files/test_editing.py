@@ -73,6 +73,22 @@ def test_text_that_a_legacy_encoding_cannot_hold_is_refused(scratch):
     assert "stands for bytes that are not UTF-8" in scratch.use(edit("a", "caf\ufffd old", "new"))[0].text
 
 
+@pytest.mark.parametrize(
+    ("one", "said"),
+    [
+        (write("new/"), "names a folder"),
+        (write("a\0b"), "null byte"),
+        (write("new", "\ud83d"), "half of a surrogate pair"),
+        (edit("large", "old", "new"), "over the limit of 10 MB"),
+    ],
+)
+def test_what_cannot_be_stored_is_refused_by_name(scratch, one, said):
+    file = scratch.write("large", before := b"old" + b"\n" * 11_000_000)
+    [result] = scratch.use(one)
+    assert result.is_error and said in result.text
+    assert os.listdir(scratch.root) == ["large"] and file.read_bytes() == before
+
+
 def test_the_diff_is_a_patch_for_the_change(scratch):
     file = scratch.write("a", "".join(f"line {n}\n" for n in range(9000)))
     before = file.read_bytes()

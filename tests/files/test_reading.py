@@ -74,6 +74,12 @@ def test_what_is_not_text_is_named(scratch):
     assert all(text in result.text for text, result in zip(expected, results, strict=True))
 
 
+def test_an_image_that_a_provider_would_refuse_is_not_sent(scratch):
+    scratch.write("a.png", b"\x89PNG\r\n\x1a\n" + bytes(6_000_000))
+    [result] = scratch.use(call("Read", file_path="a.png"))
+    assert result.is_error and "smaller copy" in result.text and not result.images
+
+
 def test_a_pipe_blocks_no_tool(scratch):
     os.mkfifo(scratch.root / "p")
     *refused, searched = scratch.use(

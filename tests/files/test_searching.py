@@ -157,6 +157,28 @@ def test_glob(scratch, scope, pattern, path, found):
     assert text.split() == found.split() if found else text.startswith("No files match")
 
 
+def test_too_many_results_or_braces_ask_for_fewer(scratch, scope):
+    for index in range(200):
+        scratch.write(f"{index:0200}", "needle")
+    *names, note = glob(scope, "*").splitlines()
+    assert note.startswith(f"[{200 - len(names)} more files left out")
+    assert grep(scope, "needle").splitlines()[-1].startswith("[Later matches left out")
+    with pytest.raises(ToolError, match="too many combinations"):
+        glob(scope, "{a,b}" * 30)
+
+
+@pytest.mark.parametrize(("place", "used"), [("bin/rg", False), ("~/bin/rg", True)])
+def test_a_ripgrep_in_the_workspace_is_not_run_and_a_failing_one_loses_nothing(
+    scratch, scope, monkeypatch, place, used
+):
+    (program := scratch.write(place, f"#!/bin/sh\n: > {scratch.home}/ran; exit 2")).chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent))
+    for index in range(search.FEW_FILES):
+        scratch.write(f"hay/{index}", "hay")
+    scratch.write("a", "needle")
+    assert grep(scope, "needle") == "a:1:needle" and (scratch.home / "ran").exists() == used
+
+
 def test_searches_skip_credentials(scratch, scope, monkeypatch):
     monkeypatch.setenv("HOME", str(scratch.root / "me"))
     for name in ("me/.ssh/id", "me/.netrc", "state/a", ".env.local", "a/.env", "a/.git/a", "me/notes", ".env.example"):
@@ -217,3 +239,11 @@ def test_a_pipe_in_the_place_of_an_ignore_file_is_passed_over(tmp_path):
     os.mkfifo(tmp_path / ".gitignore")
     (tmp_path / "a").touch()
     assert list(walk(tmp_path, tmp_path)) == ["a"]
+
+
+def test_the_fingerprint_sees_a_change_to_a_file_that_is_older_than_the_run(scratch):
+    file, later = scratch.write("a", "one"), time.time() + 3600
+    before = fingerprint(scratch.root, later)
+    assert fingerprint(scratch.root, later) == before
+    file.write_text("three")
+    assert fingerprint(scratch.root, later) != before

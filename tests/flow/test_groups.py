@@ -161,6 +161,7 @@ def test_the_editor_runs_first_and_alone(scratch, pen):
         ("steps: [{name: a, agent: coder, transitions: {condition: any(x), next_step: a}}]", "needs a step that has"),
         ("steps: [{name: a, run: make, transitions: {condition: passed, next_step: a}}]", "never as 'passed'"),
         ("steps: [{name: a, run: ' '}]", "`run` is empty"),
+        ("steps: [{name: a, run: make, instruction: Go}]", "no agent would read the instruction"),
         ("steps: [{name: a, run: make, ask: Why}]", "exactly one of: agent, parallel, run, ask, call."),
     ],
 )
@@ -168,6 +169,13 @@ def test_mistakes_are_named_with_their_line(scratch, pen, flow, problem):
     with pytest.raises(UsageError, match=r"flow\.yaml:1") as error:
         scratch.run(flow=flow)
     assert problem in str(error.value)
+
+
+def test_a_members_own_route_is_warned_of_and_not_taken(scratch, capsys):
+    answer(scratch, style="[R:APPROVE]")
+    member = "{name: style, agent: architect, transitions: [{condition: approved, next_step: ABORT}]}"
+    assert scratch.run(flow=group(("always", "COMPLETE"), members=[member])).outcome == "completed"
+    assert "flow.yaml:1: a member's next_step is not used" in capsys.readouterr().err
 
 
 def test_the_review_workflow_only_reads_and_shows_its_findings(scratch):

@@ -103,6 +103,11 @@ def test_variables_reach_a_command_as_data(scratch):
     assert (scratch.root / "out").read_text() == "$(touch oops) {task}" and not (scratch.root / "oops").exists()
 
 
+def test_a_variable_that_is_not_strettos_is_left_to_the_command(scratch):
+    scratch.run(flow="""steps: [{name: a, run: 'echo "${STRETTO_OTHER-unset}" > out'}]""")
+    assert (scratch.root / "out").read_text() == "unset\n"
+
+
 def test_a_long_variable_is_cut_and_its_file_is_whole(scratch):
     task, line = "\0" + "é" * 300_000, 'printf %s "$STRETTO_TASK" > cut; cp "$STRETTO_TASK_FILE" whole'
     assert scratch.run(task, flow=f"steps: [{{name: a, run: '{line}'}}]").outcome == "completed"

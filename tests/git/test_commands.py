@@ -2,7 +2,11 @@ import os
 import subprocess
 import sys
 
+import pexpect
+import pytest
+
 from stretto_git import processes
+from stretto_journal import find
 
 BLOCKED = "[CODER:BLOCKED]"
 
@@ -75,6 +79,25 @@ def test_a_run_in_place_has_a_diff_and_nothing_to_apply(repo):
     assert "+new" in repo.stretto("diff").stdout and "in place" in repo.stretto("apply").stderr
 
 
+@pytest.mark.parametrize("command", ["diff", "apply"])
+def test_a_run_that_changed_nothing_says_so(repo, command):
+    repo.work("true")
+    done = repo.stretto(command)
+    assert done.returncode == 0 and "changed nothing" in done.stdout + done.stderr
+
+
+def test_a_run_is_not_applied_while_it_is_going(repo):
+    repo.work("touch b.txt", BLOCKED)
+    with find(repo.project()).own():
+        assert "still running" in repo.stretto("apply", "--force").stderr and not (repo.root / "b.txt").exists()
+
+
+def test_at_a_terminal_a_diff_is_coloured_and_a_files_text_stays_text(repo):
+    repo.work(r"printf 'new \033]0;title\007\n' > a.txt")
+    shown = pexpect.spawn(sys.executable, ["-m", "stretto", "diff"], timeout=120, encoding="utf-8").read()
+    assert "\x1b[31m-line 0" in shown and "\x1b[32m+new" in shown and "\x1b]0" not in shown
+
+
 def test_a_deleted_branch_is_named(repo):
     branch = repo.work("touch b.txt").details["branch"]
     repo.git("branch", "-qD", branch)
@@ -98,6 +121,13 @@ def test_clean_keeps_branches_resumable_runs_and_files_that_no_commit_holds(repo
     assert [folder.exists() for _, folder in runs] == [False, False, True]
     assert len(repo.git("worktree", "list").splitlines()) == 2 and len(repo.git("branch").splitlines()) == 4
     assert repo.stretto("apply", runs[0][0].run).returncode == 0 and (repo.root / "b.txt").exists()
+
+
+def test_clean_keeps_commits_that_no_branch_holds(repo):
+    repo.work("touch b.txt")
+    repo.git("-C", repo.folder, "switch", "-q", "--detach")
+    repo.git("-C", repo.folder, "commit", "-q", "--allow-empty", "-m", "Mine")
+    assert "the commits at HEAD" in repo.stretto("clean").stdout and repo.folder.exists()
 
 
 def test_a_program_that_ctrl_c_caught_at_its_start_is_started_again(tmp_path):

@@ -84,6 +84,29 @@ def test_the_projects_own_environment_works_without_being_active(repo, monkeypat
     assert repo.output == "dependency built 20"
 
 
+def test_a_python_that_is_no_virtual_environment_runs_the_worktrees_code(repo, monkeypatch):
+    # As `pip install --user -e .` leaves it.
+    site = environment(repo, base := repo.root.parent / "user")
+    (site / "shop.pth").write_text(f"{repo.root}/src\n")
+    (base / "pyvenv.cfg").unlink()
+    (programs := repo.root.parent / "bin").mkdir()
+    (programs / "python").symlink_to(os.path.realpath(sys.executable))
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    monkeypatch.setenv("PYTHONUSERBASE", str(base))
+    monkeypatch.setenv("PATH", f"{programs}:{os.environ['PATH']}")
+    finished = repo.work(f"{EDIT}; price; python -c 'import shop; print(shop.PRICE + 1)'")
+    assert repo.output == "dependency built 20\n21" and finished.details["changed_files"] == ["src/shop/__init__.py"]
+
+
+@needs("uv")
+def test_uv_follows_the_run_when_its_environment_is_set_to_be_elsewhere(repo, monkeypatch):
+    prefix = repo.root.parent / "environments/shop"
+    (environment(repo, prefix, monkeypatch) / "shop.pth").write_text(f"{repo.root}/src\n")
+    monkeypatch.setenv("UV_PROJECT_ENVIRONMENT", str(prefix))
+    repo.work(f"{EDIT}; uv run --offline price 2>&1 | tail -1")
+    assert repo.output == "dependency built 20"
+
+
 def test_installing_in_the_worktree_leaves_the_users_environment_alone(repo, monkeypatch):
     environment(repo, repo.root / ".venv", monkeypatch)
     before = repo.state()

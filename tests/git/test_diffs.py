@@ -92,3 +92,11 @@ def test_the_current_change_without_a_commit_is_everything(folder):
     folder.git("init", "-q")
     folder.write("a.txt", "first\n")
     assert "+first" in shown(folder, "git_change")
+
+
+def test_the_current_change_on_a_branch_that_shares_no_history_is_what_is_uncommitted(repo):
+    repo.git("checkout", "-q", "--orphan", "pages")
+    repo.git("commit", "-qm", "Apart")
+    repo.write("b.txt", "uncommitted\n")
+    text = shown(repo, "git_change")
+    assert "+uncommitted" in text and "a.txt" not in text

@@ -368,3 +368,13 @@ def test_a_branchs_name_is_judged_as_git_judges_it(repo):
 def test_bad_options_are_refused_before_the_run(repo, options, message):
     with pytest.raises(UsageError, match=message):
         repo.run(agent="coder", **options)
+
+
+def test_a_worktree_that_git_has_forgotten_is_moved_aside_with_its_files(repo):
+    repo.work("touch b.txt", "[CODER:BLOCKED]")
+    (repo.folder / "mine.txt").touch()
+    shutil.rmtree(repo.root / ".git/worktrees")
+    repo.model.script("Done.")
+    assert repo.resume("Go on").details["changed_files"] == ["b.txt"]
+    (kept,) = repo.folder.parent.glob("*/mine.txt")
+    assert f"moved to {kept.parent}" in repo.notices

@@ -75,6 +75,13 @@ def test_a_missing_event_is_damage_too(scratch, paused):
         go_on(scratch)
 
 
+def test_a_run_whose_end_is_damaged_does_not_hide_the_others(scratch, paused):
+    scratch.use()
+    paused.path.write_bytes(paused.path.read_bytes() + b'{"event":"run_finished"}\n')
+    done = scratch.stretto("runs", "--json")
+    assert [row["state"] for row in json.loads(done.stdout)] == ["completed"] and paused.path.name in done.stderr
+
+
 def test_a_later_format_is_refused_and_the_other_runs_are_still_listed(scratch, paused, capsys):
     paused.path.with_stem("later").write_text('{"journal":2}\n{}\n')
     with pytest.raises(UsageError, match="has format 2"):

@@ -7,6 +7,7 @@ import time
 
 import uvicorn
 from mcp.server.mcpserver import Context, Image, MCPServer
+from mcp.types import CallToolResult
 
 server = MCPServer("sample", log_level="CRITICAL")
 
@@ -25,6 +26,11 @@ def header(name: str, context: Context) -> str:
 @server.tool(name="files.draw a picture " + "x" * 60)
 def draw() -> Image:
     return Image(data=b"picture", format="png")
+
+
+@server.tool(structured_output=False)
+def give(content: list[dict], structured: dict | None = None) -> CallToolResult:
+    return CallToolResult.model_validate({"content": content, "structuredContent": structured})
 
 
 @server.tool()

@@ -83,8 +83,21 @@ def test_names_fit_providers_and_the_server_ends_with_the_step(scratch, sample):
     assert (
         scratch.run(workflow=workflow("Read", "mcp:*"), mcp_servers={"my__odd server": sample}).outcome == "completed"
     )
-    assert len(offered(scratch)) == 6 and all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in offered(scratch))
+    assert len(offered(scratch)) == 7 and all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in offered(scratch))
     assert scratch.model.requests[-1].messages[-1].images[0].media_type == "image/png" and not running(sample)
+
+
+def test_every_kind_of_result_reaches_the_model_or_is_named(scratch, sample):
+    parts = [
+        {"type": "resource", "resource": {"uri": "note:a", "text": "Inside"}},
+        {"type": "resource_link", "name": "More", "uri": "note:b"},
+        {"type": "audio", "data": "", "mimeType": "audio/wav"},
+    ]
+    calls = call("mcp__s__give", content=parts), call("mcp__s__give", content=[], structured={"é": 1})
+    assert [one.text for one in scratch.use(*calls, tools=["mcp:s"], mcp_servers={"s": sample})] == [
+        "Inside\n\nMore: note:b\n\n[audio content that cannot be shown]",
+        '{"é": 1}',
+    ]
 
 
 def test_a_repository_reaches_no_secret_and_replaces_no_server(scratch, sample, monkeypatch):
@@ -117,6 +130,12 @@ def test_only_the_microagents_active_at_the_start_count(scratch):
         scratch.model.script("Done.")
         assert scratch.run(task, workflow=workflow("mcp:*")).outcome == "completed"
         assert ("no licence" in warnings(scratch)) == started
+
+
+def test_an_agent_that_names_the_server_of_an_inactive_microagent_fails(scratch):
+    microagent(scratch, {"jira": BROKEN}, triggers=["jira"])
+    finished = scratch.run("Fix the build", workflow=workflow("mcp:jira"))
+    assert finished.outcome == "failed" and "only while it is active" in finished.reason
 
 
 def test_a_server_that_will_not_start_fails_only_an_agent_that_names_it(scratch):

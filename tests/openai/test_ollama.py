@@ -43,6 +43,11 @@ def test_a_prompt_that_stops_growing_has_been_cut(scratch, server):
     assert "cut the prompt" in scratch.run(agent="coder", model="ollama:small").reason
 
 
+def test_a_busy_server_is_asked_again(scratch, server):
+    server.script(Answer("Loading the model", status=503), "Done.")
+    assert scratch.run(agent="architect", model="ollama:small").outcome == "completed"
+
+
 def test_a_server_that_was_never_started_fails_at_once(scratch, monkeypatch):
     with Loopback() as gone:
         monkeypatch.setenv("OLLAMA_HOST", gone.url)

@@ -45,6 +45,18 @@ def test_an_unfinished_response_runs_nothing(scratch, server, broken):
     assert not (scratch.root / "a").exists() and b"sealed" not in server.requests[1].content
 
 
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        stream(said("") | {"content": [{"type": "refusal", "refusal": "No."}]}, CALL),
+        stream(CALL, status="incomplete", incomplete_details={"reason": "content_filter"}),
+    ],
+)
+def test_a_refusal_fails_and_runs_nothing(scratch, server, refusal):
+    server.script(refusal)
+    assert "declined" in scratch.run(agent="coder", model="openai:gpt-5").reason and not (scratch.root / "a").exists()
+
+
 def test_an_overflow_inside_the_stream_is_recognised(scratch, server):
     server.script(stream(status="failed", error={"code": "context_length_exceeded", "message": "Too much."}))
     assert "does not fit" in scratch.run(agent="coder", model="openai:gpt-5").reason

@@ -11,6 +11,7 @@ from stretto import AccountError, Prompt, ProviderError, Request, Run, UsageErro
 from stretto_providers import open_client
 
 WRITE = call("Write", file_path="cut.txt", content="half").calls
+JSON = {"content-type": "application/json"}
 
 
 def retries(scratch):
@@ -45,6 +46,7 @@ def test_only_the_core_retries_a_passing_fault(scratch, server, model, status):
         (Answer(status=429, raw={"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}), "spend"),
         (Answer(raw=[{"type": "error", "error": {"type": "invalid_request_error", "message": "Odd"}}]), "400: Odd"),
         (Answer(raw={"error": {"code": 402, "message": "No credit"}}), "402: No credit"),
+        (Answer(status=400, raw='[{"error": {"message": "In a list"}}]', headers=JSON), "400: In a list"),
         (Answer(f"Wrong key: {KEY}", status=401), "_API_KEY. Check"),
         (Answer(raw="<html>Welcome</html>"), "text/html"),
     ],

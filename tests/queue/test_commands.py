@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pexpect
 import pytest
-from loopback import Answer, call, server  # noqa: F401
+from loopback import Answer, call
 
 from stretto import UsageError
+from stretto_journal import Journal
 from stretto_queue import Item, Queue, add
 from stretto_queue.editing import read_items
 from stretto_queue.store import folder_of
@@ -76,13 +77,58 @@ def test_a_task_over_the_limit_is_refused_wherever_it_is_in_a_list(desk, scratch
 
 
 @pytest.mark.parametrize(
-    "words", [["run", "--max-cost"], ["run", "--max-cost", "--json"], ["add", "x", "-m", "nosuch"]]
+    ("words", "said"),
+    [
+        ("run --max-cost", "requires an argument"),
+        ("run --max-cost --json", "expected a number"),
+        ("add x -m nosuch", "nosuch"),
+        ("add", "either a task or --file"),
+        ("add x -f two.txt", "either a task or --file"),
+        ("add -f two.txt --branch mine", "cannot go with several"),
+        ("add x --start-from nope", "'nope' is not a commit"),
+        ("remove", "ids of tasks, or --completed"),
+    ],
 )
-def test_a_mistaken_option_is_refused(desk, scratch, words):
-    assert (scratch.stretto("queue", *words).returncode, desk.states()) == (2, [])
+def test_a_mistaken_command_is_refused(desk, scratch, words, said):
+    scratch.write("two.txt", "One\nTwo")
+    done = scratch.stretto("queue", *words.split())
+    assert (done.returncode, desk.states()) == (2, []) and said in done.stderr
 
 
-def test_a_reader_that_goes_away_only_interrupts(desk, server):  # noqa: F811
+def test_a_question_is_listed_and_only_its_task_takes_the_answer(desk, scratch):
+    desk.add("rest"), desk.add("rest", desk.add("ask"))
+    desk.run()
+    done = scratch.stretto("queue", "list")
+    assert re.fullmatch(
+        r" +1  completed +\$0.10  JOB rest +stretto/\S+\n +2  paused .* Which one\?.*\n +3  waiting .* after 2\n",
+        done.stdout,
+    )
+    assert done.stderr == "1 completed, 1 paused, 1 waiting. Spent: 220 tokens, cost $0.20.\n"
+    assert "is completed, so it cannot be put back" in scratch.stretto("queue", "answer", "1", "No").stderr
+    assert "has no question" in scratch.stretto("queue", "answer", "3", "No").stderr
+    assert scratch.stretto("queue", "answer", "2", "--the left").returncode == desk.run() == 0
+    assert scratch.model.requests[2].messages[-1].text == "--the left"
+
+
+def test_the_log_tells_of_a_wait_and_of_a_spent_budget(desk, scratch, server):
+    server.script(Answer("Busy now", status=529), "[A:DONE]")
+    desk.add("a"), desk.add("b")
+    done = scratch.stretto("queue", "run", *MODEL, "--max-tokens", "1")
+    assert (done.returncode, desk.states()) == (3, ["completed", "waiting"])
+    assert re.search(r"(?s)Task 1 waits .*Busy now.*--max-tokens", done.stderr)
+
+
+def test_a_damaged_journal_fails_only_its_own_task(desk, scratch):
+    desk.add("ask"), desk.add("ask")
+    desk.run()
+    journal = Journal.of(scratch.project(), desk.queue.get(1).run).path
+    journal.write_bytes(b"damaged\n" + journal.read_bytes())
+    desk.add("rest")
+    assert (desk.run(), desk.states()) == (1, ["failed", "paused", "completed"])
+    assert str(journal) in desk.queue.get(1).reason and journal.name in scratch.stretto("report", "-o", "-").stdout
+
+
+def test_a_reader_that_goes_away_only_interrupts(desk, server):
     desk.add("a")
     process = subprocess.Popen(
         [sys.executable, "-m", "stretto", "queue", "run", "--json", *MODEL], stdout=subprocess.PIPE
@@ -104,7 +150,7 @@ def test_without_a_model_the_tasks_wait_and_the_reason_is_given_once(desk, scrat
 
 
 @pytest.mark.parametrize(("ending", "code"), [("kill", -9), ("terminate", 130)])
-def test_the_next_run_goes_on_from_a_stopped_one(desk, scratch, server, ending, code):  # noqa: F811
+def test_the_next_run_goes_on_from_a_stopped_one(desk, scratch, server, ending, code):
     server.respond = lambda request: Answer(fault="hang") if len(server.requests) == 2 else writer(request)
     desk.add("a"), desk.add("b")
     process = start()
@@ -117,7 +163,7 @@ def test_the_next_run_goes_on_from_a_stopped_one(desk, scratch, server, ending, 
     assert (start().wait(), len(server.requests), desk.read(1, "a")) == (0, 5, "a")
 
 
-def test_two_at_once_never_take_the_same_task(desk, server):  # noqa: F811
+def test_two_at_once_never_take_the_same_task(desk, server):
     server.respond = writer
     for number in range(6):
         desk.add(f"t{number}")
@@ -125,7 +171,7 @@ def test_two_at_once_never_take_the_same_task(desk, server):  # noqa: F811
     assert len(server.requests) == 12
 
 
-def test_a_terminal_gets_a_live_table_and_text_stays_text(desk, scratch, server):  # noqa: F811
+def test_a_terminal_gets_a_live_table_and_text_stays_text(desk, scratch, server):
     server.respond = lambda request: Answer("[A:DONE]", delay=2)
     desk.add("[bold]x \x1b]0;title\x07")
     terminal = pexpect.spawn(sys.executable, ["-m", "stretto", "queue", "run", *MODEL], timeout=120, encoding="utf-8")
@@ -170,6 +216,12 @@ def test_a_later_format_is_refused(desk, scratch):
     stored(scratch, "PRAGMA user_version = 2")
     with pytest.raises(UsageError, match="has format 2"):
         desk.states()
+
+
+def test_a_file_that_is_no_database_is_named_and_kept(desk, scratch):
+    file = scratch.write(str(folder_of(scratch.project()) / "queue.db"), "Not a database. " * 100)
+    done = scratch.stretto("queue", "add", "Work")
+    assert done.returncode and str(file) in done.stderr and file.read_text() == "Not a database. " * 100
 
 
 def test_a_markdown_task_is_read_whole_and_examples_and_comments_are_no_tasks(scratch):

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -64,6 +65,34 @@ def test_what_is_missing_or_only_tunes_a_provider_is_named_once(scratch, capsys)
 )
 def test_a_step_gets_the_tools_that_its_keys_allow(scratch, step, tools):
     assert {"Read", "Edit", "Write", "Bash"} & set(load(scratch, step).agent.tools) == set(tools.split())
+
+
+@pytest.mark.parametrize("edit", [False, True])
+def test_a_step_that_may_not_edit_gives_up_commands_for_a_server(scratch, edit):
+    servers = {"docs": {"command": "serve"}}
+    tools = load(scratch, f"edit: {edit}, mcp_servers: {servers}", mcp_servers=servers).agent.tools
+    assert "mcp:docs" in tools and ("Bash" in tools) == edit
+
+
+@pytest.mark.parametrize(
+    ("step", "key", "model"),
+    [
+        ("model: big", "", "big"),
+        ("provider: {type: codex, model: 'test:small'}", "", "test:small"),
+        ("provider: claude, model: opus", "dummy", "opus"),
+        ("provider: claude, model: claude-opus-9", "dummy", "anthropic:claude-opus-9"),
+        ("provider: claude, model: opus", "", None),
+    ],
+)
+def test_a_steps_model_is_used_if_it_can_be_called(scratch, server, monkeypatch, step, key, model):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", key)
+    assert load(scratch, step, aliases={"big": "test:large"}).agent.model == model
+
+
+def test_tools_in_takts_config_are_not_passed_over_in_silence(scratch, capsys):
+    scratch.write(".takt/config.yaml", "provider_options: {claude: {allowed_tools: [Read]}}")
+    load(scratch, "edit: true")
+    assert "config.yaml: allowed_tools is not applied" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -144,6 +173,13 @@ def test_the_first_dialect_runs_with_takts_own_keys(scratch):
         ("rules: [{condition: Done}]", "needs next or return"),
         ("rules: [{when: 'structured.b.x', next: a}]", "'b'"),
         ("rules: [{when: '__import__(1)', next: a}]", "'__import__' is not a value"),
+        ("rules: [{next: a}]", "needs a condition, or else a when"),
+        ("mode: system, rules: [{condition: Fine, next: a}]", "no agent to choose 'Fine'"),
+        ("mode: system, rules: [{when: 'true', next: a, requires_user_input: true}]", "needs an agent"),
+        ("rules: [{when: 'true', next: a, command_gates: skip}]", "skip needs a plain label"),
+        ("parallel: [{name: b, rules: [{when: 'true'}]}]", "takes only labels"),
+        ("parallel: [{name: b, rules: [{condition: Yes}]}], rules: [{condition: Good, next: a}]", "Use all() or any()"),
+        ("rules: [Done]", "expected a mapping"),
         ("report: ../x.md", "inside the report folder"),
         ("instruction: {$param: x}", "'x' has no value"),
         ("call: mine", "deeper than the limit of 5"),
@@ -153,6 +189,29 @@ def test_what_cannot_be_honoured_is_refused_by_name(scratch, step, named):
     with pytest.raises(UsageError, match=r"mine\.yaml:4") as error:
         load(scratch, step)
     assert named in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("max_steps: 0", "max_steps must be 1 or more"),
+        ("subworkflow: {callable: false}", "cannot be called"),
+        ("workflow_config: {runtime: {prepare: [node, ./setup.sh]}}", "make ./setup.sh the `setup` command"),
+        ("loop_monitors: [{cycle: [b, c], threshold: 2, judge: {}}]", "loop_monitors: unknown step 'c'"),
+        ("loop_monitors: [{cycle: [b], threshold: 2, judge: {}}]", "needs a judge that has rules"),
+    ],
+)
+def test_a_called_workflows_own_keys_are_refused_by_name(scratch, text, named):
+    scratch.write(".takt/workflows/inner.yaml", f"{text}\nsteps: [{{name: b, persona: coder}}]")
+    with pytest.raises(UsageError, match=rf"inner\.yaml.*{re.escape(named)}"):
+        load(scratch, "call: inner")
+
+
+@pytest.mark.parametrize("text", ["{", '{"type": "thing"}'])
+def test_a_schema_that_is_none_is_refused(scratch, text):
+    scratch.write(".takt/schemas/verdict.json", text)
+    with pytest.raises(UsageError, match=r"verdict\.json: not a JSON Schema"):
+        load(scratch, "structured_output: {schema_ref: verdict}")
 
 
 @pytest.mark.parametrize(

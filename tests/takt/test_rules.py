@@ -161,6 +161,19 @@ def test_a_member_of_a_pool_counts_unless_it_stands_aside(scratch, reply, outcom
     assert sorted("Not needed" in told(request) for request in scratch.model.requests) == [False, True]
 
 
+def test_a_step_gives_rules_to_the_members_of_a_fragment(scratch):
+    scratch.write(".takt/steps/reviews.yaml", "parallel: [{name: a}]")
+    scratch.model.script("[A:2]")
+    flow = """
+        steps:
+          - uses: reviews
+            rules:
+              self: [{condition: 'all("Good")', next: COMPLETE}, {condition: 'any("Bad")', next: ABORT}]
+              parallel: {a: [{condition: Good}, {condition: Bad}]}
+    """
+    assert scratch.run(flow=flow).outcome == "aborted"
+
+
 def test_dynamic_facets_are_offered_by_topic_and_read_on_demand(scratch):
     scratch.write(".takt/own/sql.md", "USE INDEXES")
     pool = "{knowledge: {sql: ../own/sql.md}, candidates: [{id: data, description: TABLES, knowledge: sql}]}"
@@ -211,6 +224,18 @@ def test_structured_output_is_held_to_its_schema_and_routes(scratch, schema):
     assert [step for step, _ in steps(scratch.run(flow=STRUCTURED))] == ["triage", "route", "fix"]
     assert "'count' is a required property" in scratch.model.requests[1].messages[-1].text
     assert "Do fix 2 times" in told(scratch.model.requests[2])
+
+
+def test_a_member_of_a_group_and_a_bare_condition_see_earlier_output(scratch, schema):
+    flow = """
+        steps:
+          - name: triage
+            structured_output: {schema_ref: verdict}
+            rules: [{condition: structured.triage.count == 2, next: both}]
+          - {name: both, parallel: [{name: a, instruction: "Do {structured:triage.action}"}]}
+    """
+    scratch.model.script('{"action": "fix", "count": 2}', "Ok.")
+    assert scratch.run(flow=flow).outcome == "completed" and "Do fix" in told(scratch.model.requests[1])
 
 
 def test_structured_output_can_call_for_a_person(scratch, schema):
@@ -316,6 +341,13 @@ def test_a_return_that_the_caller_has_no_rules_for_is_not_a_success(scratch, cal
 def test_a_return_with_no_caller_is_not_a_success(scratch, called):
     scratch.model.script("[LOOK:2]")
     assert scratch.run(workflow="called").outcome == "aborted"
+
+
+def test_a_workflow_of_strettos_own_can_be_called(scratch):
+    scratch.model.script("[CODER:DONE]")
+    flow = "steps: [{name: a, kind: workflow_call, call: own, rules: [{condition: COMPLETE, next: COMPLETE}]}]"
+    scratch.write(".takt/workflows/own.yaml", "steps: [{name: b, agent: coder}]")
+    assert steps(scratch.run(flow=flow)) == [("a", "COMPLETE")]
 
 
 @pytest.mark.parametrize(("old", "new"), [("need_replan", "replan"), ("how:", "hows:")])

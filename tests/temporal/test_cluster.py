@@ -12,7 +12,7 @@ import time
 from collections import Counter
 
 import pytest
-from loopback import KEY, Answer, call, server  # noqa: F401
+from loopback import KEY, Answer, call
 
 pytestmark = pytest.mark.temporal
 FLOW = """
@@ -97,7 +97,7 @@ class Cluster:
 
 
 @pytest.fixture
-def cluster(scratch, server, address, tmp_path):  # noqa: F811
+def cluster(scratch, server, address, tmp_path):
     server.respond = obey
     yield (made := Cluster(scratch, address, tmp_path))
     for process in made.processes:
@@ -105,7 +105,7 @@ def cluster(scratch, server, address, tmp_path):  # noqa: F811
         process.wait()
 
 
-def test_two_workers_finish_a_queue_although_one_is_killed(cluster, scratch, server):  # noqa: F811
+def test_two_workers_finish_a_queue_although_one_is_killed(cluster, scratch, server):
     workers, victims = {name: cluster.worker(name) for name in ("east", "west")}, []
 
     def respond(request):
@@ -132,7 +132,7 @@ def test_two_workers_finish_a_queue_although_one_is_killed(cluster, scratch, ser
     assert "refs/stretto" not in scratch.git("ls-remote", "shared")
 
 
-def test_a_question_and_a_budget_park_tasks_until_the_next_batch(cluster, scratch, server):  # noqa: F811
+def test_a_question_and_a_budget_park_tasks_until_the_next_batch(cluster, scratch, server):
     cluster.worker("east")
     cluster.add("behind", cluster.add("unclear"))
     assert (cluster.hand_over().wait(), cluster.tasks()) == (3, ["paused", "waiting"])
@@ -146,7 +146,7 @@ def test_a_question_and_a_budget_park_tasks_until_the_next_batch(cluster, scratc
     assert len(server.requests) == 9
 
 
-def test_the_cluster_goes_on_alone_and_a_stopped_worker_hands_its_task_on(cluster, scratch, server):  # noqa: F811
+def test_the_cluster_goes_on_alone_and_a_stopped_worker_hands_its_task_on(cluster, scratch, server):
     server.respond = lambda request: Answer(fault="hang") if len(server.requests) == 2 else obey(request)
     cluster.add("b", cluster.add("a"))
     client, east = cluster.hand_over(), cluster.worker("east")
@@ -160,7 +160,7 @@ def test_the_cluster_goes_on_alone_and_a_stopped_worker_hands_its_task_on(cluste
     assert (cluster.hand_over().wait(), len(server.requests)) == (0, 9)
 
 
-def test_ctrl_c_takes_the_tasks_back(cluster, scratch, server):  # noqa: F811
+def test_ctrl_c_takes_the_tasks_back(cluster, scratch, server):
     server.respond = lambda request: Answer(fault="hang") if len(server.requests) == 2 else obey(request)
     cluster.add("b", cluster.add("a"))
     cluster.worker("east")
@@ -193,7 +193,7 @@ def test_a_branch_that_the_user_is_on_is_not_moved(cluster, scratch):
     assert (cluster.hand_over().wait(), cluster.tasks()) == (0, ["completed"])
 
 
-def test_a_conflict_pauses_a_task_before_it_starts(cluster, server):  # noqa: F811
+def test_a_conflict_pauses_a_task_before_it_starts(cluster, server):
     server.respond = lambda r: "Done." if r.turn else call("Bash", command=f"echo {place(r)[0]} > same")
     cluster.worker("east")
     cluster.add("both", cluster.add("a"), cluster.add("b"))

@@ -100,6 +100,15 @@ def test_a_task_gets_its_declared_inputs_as_typed(ship):
     assert "from ${HOME}" not in ship("ship it")
 
 
+def test_inputs_come_from_the_command_line_and_a_default_need_not_be_text(scratch):
+    inputs = "[QUERY, {name: ROWS, default: 3}, {name: DRY, default: false}]"
+    scratch.write(".stretto/microagents/ask.md", f"---\ninputs: {inputs}\n---\n<${{QUERY}}|${{ROWS}}|${{DRY}}>")
+    command = "run", "/ask", "-a", "architect", "-m", f"script:{scratch.write('~/script.yaml', '[Done.]')}", "--json"
+    assert "<a=b, c|3|false>" in scratch.stretto(*command, "--input", "QUERY=a=b, c").stdout
+    refused = scratch.stretto(*command, "--input", "QUERY")
+    assert refused.returncode == 2 and "write it as NAME=VALUE" in refused.stderr
+
+
 def test_a_plain_keyword_never_stops_a_run_for_an_input(ship):
     assert "To {{ TARGET }} or ${TARGET} now" in ship("Fix the release notes")
     with pytest.raises(UsageError, match="/send needs input"):

@@ -112,6 +112,7 @@ def test_a_long_page_is_read_in_parts(scratch, serve):
     site = serve(a=page(b"a" * 30_000 + b"<b>rest", "text/plain; charset=nonsense"))
     assert fetch(scratch, site, "a")[0].text.endswith("a\n[7 more characters. For more, use offset=30000.]")
     assert fetch(scratch, site, "a", offset=30_000)[0].text == "<b>rest"
+    assert "between 0 and 30007" in fetch(scratch, site, "a", offset=30_008)[0].text
 
 
 def test_loopback_is_refused_in_any_spelling_and_after_a_redirect(scratch, serve):

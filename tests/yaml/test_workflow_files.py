@@ -68,6 +68,13 @@ def test_an_agents_path_starts_at_the_root_and_then_beside_the_workflow(scratch)
         ('"{task}"', "{task}", ":6: instruction_template: expected text .put it in quotes"),
         ("model: opus", "instruction: Go", ":4: .*not both"),
         (", next_step: review", "", ":10: .*'next_step' is missing"),
+        ("name: review", "name: implement", ":11: there is already a step named 'implement'"),
+        ("max_iterations: 4", "initial_step: reveiw", ".*: initial_step: unknown step 'reveiw'. Did you mean 'review'"),
+        ("condition: done", "condition: 'done('", ":10: unknown condition 'done\\('. The installed kinds are"),
+        ("agent: coder", "run: make", ":4: .*model and allowed_tools belong on a step that has an agent"),
+        (FLOW, "steps: [{name: a/b, agent: coder}]", ":1: a step cannot be named 'a/b'"),
+        (FLOW, "steps: [{name: COMPLETE, agent: coder}]", ":1: a step cannot be named 'COMPLETE'"),
+        (FLOW, "steps: []", ".*at least one step"),
         (FLOW, "", ": expected a mapping"),
     ],
 )

@@ -58,3 +58,10 @@ def test_a_missing_key_is_found_before_the_run(scratch, server, monkeypatch, key
     monkeypatch.delenv("ANTHROPIC_API_KEY") if key is None else monkeypatch.setenv("ANTHROPIC_API_KEY", key)
     with pytest.raises(UsageError, match=r"ANTHROPIC_API_KEY.*subscription"):
         scratch.run(agent="architect", model="haiku")
+
+
+def test_a_profile_that_does_not_exist_is_named_before_the_run(scratch, server, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("ANTHROPIC_PROFILE", "absent")
+    with pytest.raises(UsageError, match=r"profile cannot be used.*absent"):
+        scratch.run(agent="architect", model="haiku")

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from stretto import Plugins, Reply, Run, ToolCall, Unavailable, Usage, hookimpl
+from stretto import Overflow, Plugins, Reply, Run, ToolCall, Unavailable, Usage, hookimpl
 from stretto_script.testing import call
 
 TWO_MODELS = """
@@ -64,6 +64,11 @@ def test_a_commands_output_and_a_garbled_call_are_shown(scratch, watch):
     scratch.model.script(ToolCall("id", "Read", '{"file_pa'), "Fine.")
     shown = watch(flow="steps: [{name: a, run: echo out$((6*7))}, {name: b, agent: architect}]")
     assert "out42" in shown and '› Read {"file_pa' in shown
+
+
+def test_a_summary_of_the_conversation_is_announced(scratch, watch):
+    scratch.model.script(call("Glob", pattern="*"), Overflow("long"), "A summary.", "[CODER:DONE]")
+    assert "was summarised" in watch()
 
 
 def test_a_retry_says_why_and_for_how_long(scratch, watch):

@@ -5,6 +5,7 @@ import sys
 import pexpect
 import pytest
 
+from stretto import Interrupted
 from stretto_git import processes
 from stretto_journal import find
 
@@ -74,6 +75,11 @@ def test_apply_needs_force_for_an_unfinished_run_and_takes_what_a_killed_one_lef
     assert (repo.root / "b.txt").exists() and (repo.root / "c.txt").exists()
 
 
+def test_a_recorded_diff_that_was_cut_says_so(repo):
+    repo.work("for n in $(seq 30); do seq 20000 > $n.txt; done", in_place=True)
+    assert repo.stretto("diff").stdout.endswith("more characters are left out.]\n")
+
+
 def test_a_run_in_place_has_a_diff_and_nothing_to_apply(repo):
     repo.work("echo new > b.txt", in_place=True)
     assert "+new" in repo.stretto("diff").stdout and "in place" in repo.stretto("apply").stderr
@@ -128,6 +134,17 @@ def test_clean_keeps_commits_that_no_branch_holds(repo):
     repo.git("-C", repo.folder, "switch", "-q", "--detach")
     repo.git("-C", repo.folder, "commit", "-q", "--allow-empty", "-m", "Mine")
     assert "the commits at HEAD" in repo.stretto("clean").stdout and repo.folder.exists()
+
+
+def test_a_program_is_ended_when_the_run_is_interrupted(tmp_path):
+    def check():
+        if (tmp_path / "pid").exists():
+            raise Interrupted
+
+    with pytest.raises(Interrupted):
+        processes.run(["sh", "-c", "echo $$ > new; mv new pid; exec sleep 600"], tmp_path, check=check)
+    with pytest.raises(ProcessLookupError):
+        os.getpgid(int((tmp_path / "pid").read_text()))
 
 
 def test_a_program_that_ctrl_c_caught_at_its_start_is_started_again(tmp_path):

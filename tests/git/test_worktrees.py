@@ -378,3 +378,10 @@ def test_a_worktree_that_git_has_forgotten_is_moved_aside_with_its_files(repo):
     assert repo.resume("Go on").details["changed_files"] == ["b.txt"]
     (kept,) = repo.folder.parent.glob("*/mine.txt")
     assert f"moved to {kept.parent}" in repo.notices
+
+
+def test_a_run_whose_worktree_vanishes_does_not_complete(repo):
+    repo.model.respond = lambda request: shutil.rmtree(repo.folder) or "Done."
+    finished = repo.run(agent="coder")
+    assert finished.outcome == "failed" and "is gone. Resume the run" in finished.reason
+    assert repo.resume().outcome == "completed"

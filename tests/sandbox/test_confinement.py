@@ -191,6 +191,19 @@ def test_temporary_and_cache_folders_last_for_one_run(scratch, mechanism):
     assert "kept" not in outputs(scratch, read)[0]
 
 
+def test_what_users_keep_among_their_caches_is_still_found(scratch, monkeypatch):
+    monkeypatch.delenv("CARGO_HOME", raising=False)
+    scratch.write("~/.cargo/config.toml", "settings\n")
+    scratch.write("~/.cache/ms-playwright/chromium", "browser\n")
+    (output,) = outputs(scratch, "cat $CARGO_HOME/config.toml $XDG_CACHE_HOME/ms-playwright/chromium")
+    assert output.split() == ["settings", "browser"]
+
+
+def test_turning_the_network_off_without_the_sandbox_is_warned_of(scratch):
+    outputs(scratch, "true", sandbox=False, network=False)
+    assert "nothing keeps commands off the network" in warnings(scratch)
+
+
 def test_other_programs_temporary_files_are_hidden(scratch, mechanism):
     with tempfile.NamedTemporaryFile("w") as file:
         print("private-text", file=file, flush=True)

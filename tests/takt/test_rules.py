@@ -244,8 +244,9 @@ def test_structured_output_can_call_for_a_person(scratch, schema):
     assert scratch.resume("Both.").outcome == "completed"
 
 
-def test_output_that_never_fits_fails_the_run(scratch, schema):
-    scratch.model.respond = lambda request: "[TRIAGE:1]"
+@pytest.mark.parametrize("depth", [0, 100_000])
+def test_output_that_never_fits_fails_the_run(scratch, schema, depth):
+    scratch.model.respond = lambda request: '{"a":' * depth + "\n[TRIAGE:1]"
     finished = scratch.run(flow=STRUCTURED)
     assert finished.outcome == "failed" and "no JSON object" in finished.reason
 

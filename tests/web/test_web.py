@@ -133,6 +133,20 @@ def test_the_connection_goes_to_the_address_that_was_checked(scratch, serve, mon
     assert asked == ["localhost"] and site.visits == [(host, "/a")]
 
 
+def test_a_hosts_next_address_is_tried_when_one_is_down(scratch, serve, monkeypatch):
+    site, connect, tried = serve(a=page(b"here")), httpx2.AsyncHTTPTransport.handle_async_request, []
+
+    async def down_at_first(transport, request):
+        tried.append(request)
+        if len(tried) == 1:
+            raise httpx2.ConnectError("Refused")
+        return await connect(transport, request)
+
+    monkeypatch.setattr(addresses, "resolve", lambda host: ["127.0.0.1"] * 2)
+    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", down_at_first)
+    assert fetch(scratch, site, "a")[0].text.strip() == "here" and len(tried) == 2
+
+
 def test_a_project_cannot_allow_a_host(scratch):
     scratch.write(".stretto/config.yaml", "allow_hosts: [localhost]")
     assert "cannot set 'allow_hosts'" in scratch.stretto("run", "Fetch").stderr

@@ -51,3 +51,9 @@ def test_a_packs_entry_and_its_prompt_file_are_one_agent(scratch, monkeypatch):
     monkeypatch.syspath_prepend(scratch.home / "site")
     found = scratch.project().catalog.agent("gate")
     assert (found.prompt, found.tools) == ("Guard the gate.", ("Bash",))
+
+
+def test_a_file_that_is_not_text_leaves_the_other_agents_usable(scratch, capsys):
+    scratch.write(".takt/agents.yaml", b"\xe9")
+    assert scratch.project().catalog.agent("coder").name == "coder"
+    assert "agents.yaml: not UTF-8" in capsys.readouterr().err

@@ -1,6 +1,7 @@
 import pytest
+from happened import notices
 
-from stretto import UsageError, events
+from stretto import UsageError
 from stretto_script.testing import call, told
 
 LOOP = """
@@ -24,12 +25,8 @@ def write(path):
     return call("Write", file_path=path, content="x\n")
 
 
-def notices(scratch):
-    return [event.text for event in scratch.events if isinstance(event, events.Notice)]
-
-
 def times_run(scratch):
-    return sum(text.startswith("Checking: ") for text in notices(scratch))
+    return notices(scratch).count("Checking: ")
 
 
 def test_a_failure_goes_back_to_the_same_conversation_and_later_steps_hear_the_result(scratch):
@@ -189,7 +186,7 @@ def test_a_badly_written_check_is_refused_before_the_run(scratch, written, messa
 def test_the_summary_says_when_no_check_ran(scratch):
     scratch.model.script(DONE)
     assert scratch.run(agent="coder").details["checks"] == []
-    assert any(text.startswith("No check ran") for text in notices(scratch))
+    assert "No check ran" in notices(scratch)
 
 
 def test_the_summary_names_changed_test_configuration_and_nothing_else(scratch):
@@ -205,4 +202,4 @@ def test_the_summary_names_changed_test_configuration_and_nothing_else(scratch):
     scratch.model.script(call("Bash", command=edits), rename, DONE)
     assert scratch.run(agent="coder", checks=["sh ./scripts/verify.sh"]).outcome == "completed"
     named = ".github/workflows/ci.yml, Makefile, package.json, scripts/verify.sh, src/a/tests/conftest.py."
-    assert any(f"configuration changed: {named}" in text for text in notices(scratch))
+    assert f"configuration changed: {named}" in notices(scratch)

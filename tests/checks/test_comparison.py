@@ -3,6 +3,7 @@ import sys
 from xml.sax.saxutils import quoteattr
 
 import pytest
+from happened import notices
 
 from stretto import events
 from stretto_checks import junit
@@ -137,7 +138,7 @@ def test_a_pipe_does_not_hide_failures(suite):
 
 def test_a_check_with_no_report_at_the_start_is_said_to_be_uncompared(scratch):
     attempt(scratch, "true", "true {junit}")
-    assert any(isinstance(event, events.Notice) and "unnoticed" in event.text for event in scratch.events)
+    assert "unnoticed" in notices(scratch)
 
 
 @pytest.mark.parametrize(

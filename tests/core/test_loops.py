@@ -1,6 +1,7 @@
 import threading
 
 import pytest
+from happened import steps
 
 import stretto
 from stretto import Move, Overflow, Reply, Request, ToolCall, Unavailable, UsageError, events, hookimpl, tool
@@ -39,10 +40,6 @@ class Notes:
 def notes(scratch):
     scratch.plugins.append(Notes())
     return scratch.plugins[-1].taken
-
-
-def steps(finished):
-    return [(one.step, one.status) for one in finished.steps]
 
 
 def test_a_step_that_runs_again_continues_its_own_conversation(scratch, notes):

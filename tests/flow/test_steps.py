@@ -1,4 +1,5 @@
 import pytest
+from happened import steps
 
 from stretto import Reply, Usage, UsageError, events
 from stretto_script.testing import told
@@ -22,10 +23,6 @@ VERDICT = """
           - {condition: rejected, next_step: ABORT}
           - {condition: again, next_step: judge}
 """
-
-
-def steps(finished):
-    return [(one.step, one.status) for one in finished.steps]
 
 
 def test_a_question_pauses_until_it_gets_an_answer_that_leads_somewhere(scratch):

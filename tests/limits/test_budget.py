@@ -1,6 +1,7 @@
 import pytest
+from happened import notices
 
-from stretto import Backend, Model, Reply, Usage, UsageError, events, hookimpl
+from stretto import Backend, Model, Reply, Usage, UsageError, hookimpl
 from stretto_script.testing import call
 
 TWO = "steps: [{name: one, agent: architect}, {name: two, agent: architect}]"
@@ -10,10 +11,6 @@ def spend(scratch, cost=0.0, **tokens):
     """A model that works for ever."""
     usage = Usage(requests=1, cost_usd=cost, **tokens)
     scratch.model.respond = lambda request: Reply(calls=(call("nope", turn=len(request.messages)),), usage=usage)
-
-
-def notices(scratch):
-    return " ".join(event.text for event in scratch.events if isinstance(event, events.Notice))
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from happened import notices
 
-from stretto import Command, UsageError, events, hookimpl
+from stretto import Command, UsageError, hookimpl
 from stretto_sandbox import landlock, seatbelt
 from stretto_sandbox.mechanism import Plan
 from stretto_sandbox.policy import Access
@@ -32,10 +33,6 @@ def python(code):
 
 def connect(family, address):
     return python(f"socket.socket(socket.{family}).connect({address!r}); print('connected'.upper())")
-
-
-def warnings(scratch):
-    return " ".join(event.text for event in scratch.events if isinstance(event, events.Notice))
 
 
 def test_commands_write_to_the_workspace_and_nowhere_else(scratch, mechanism):
@@ -142,7 +139,7 @@ def test_in_place_git_and_secrets_are_protected_or_the_run_says_that_they_are_no
     status, _, read, _ = outputs(scratch, *lines, python("os.rename('api', 'moved')"), **in_place)
     assert status.startswith("0")
     if mechanism == "landlock":
-        assert str(secret) in warnings(scratch) and str(scratch.root / ".git") in warnings(scratch)
+        assert str(secret) in notices(scratch) and str(scratch.root / ".git") in notices(scratch)
     else:
         assert read == "(no output)" and secret.exists()
         assert (scratch.root / ".git/HEAD").exists() and not (scratch.root / ".git/hooks/pre-commit").exists()
@@ -201,7 +198,7 @@ def test_what_users_keep_among_their_caches_is_still_found(scratch, monkeypatch)
 
 def test_turning_the_network_off_without_the_sandbox_is_warned_of(scratch):
     outputs(scratch, "true", sandbox=False, network=False)
-    assert "nothing keeps commands off the network" in warnings(scratch)
+    assert "nothing keeps commands off the network" in notices(scratch)
 
 
 def test_other_programs_temporary_files_are_hidden(scratch, mechanism):
@@ -223,7 +220,7 @@ def test_control_sockets_cannot_be_used(scratch, mechanism, monkeypatch):
             os.remove(addresses[1])
             for server in servers:
                 server.close()
-    assert not any("CONNECTED" in text for text in confined[: 2 if "abstract" in warnings(scratch) else 3])
+    assert not any("CONNECTED" in text for text in confined[: 2 if "abstract" in notices(scratch) else 3])
 
 
 def test_the_network_is_on_unless_switched_off(scratch, mechanism):
@@ -241,7 +238,7 @@ def test_the_network_is_on_unless_switched_off(scratch, mechanism):
         with pytest.raises(BlockingIOError):
             datagrams.recv(1)
     assert "CONNECTED" not in outside
-    assert inside == "42\n" or "use loopback" in warnings(scratch)
+    assert inside == "42\n" or "use loopback" in notices(scratch)
 
 
 @pytest.mark.parametrize("mechanism", ["landlock"], indirect=True)
@@ -250,7 +247,7 @@ def test_an_older_kernel_without_namespaces_refuses_sockets_and_says_so(scratch,
     monkeypatch.setattr(landlock.Landlock, "_can_unshare", False)
     lines = [python(f"socket.socket(socket.{family})") for family in ("AF_INET", "AF_INET6", "AF_UNIX")]
     assert all("PermissionError" in text for text in outputs(scratch, *lines, network=False))
-    assert all(words in warnings(scratch) for words in ("use loopback", "Unix sockets", "signal your"))
+    assert all(words in notices(scratch) for words in ("use loopback", "Unix sockets", "signal your"))
 
 
 def test_a_secret_among_very_many_files_is_hidden(scratch, mechanism):
@@ -267,7 +264,7 @@ def test_a_secret_among_very_many_files_is_hidden(scratch, mechanism):
 def test_strettos_process_is_out_of_reach(scratch, mechanism):
     line = f"kill -0 {os.getpid()} 2>/dev/null && echo signalled; head -c 9 /proc/{os.getpid()}/environ 2>/dev/null; :"
     (seen,) = outputs(scratch, f"readlink /proc/$PPID/fd/0; {line}")
-    assert seen == "(no output)" or "signal your" in warnings(scratch)
+    assert seen == "(no output)" or "signal your" in notices(scratch)
 
 
 def test_what_test_suites_need_still_works(scratch, mechanism):

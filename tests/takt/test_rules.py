@@ -2,14 +2,10 @@ import json
 import sys
 
 import pytest
+from happened import steps
 
 from stretto import ProviderError, Run, UsageError
 from stretto_script.testing import call, told
-
-
-def steps(finished):
-    return [(one.step, one.status) for one in finished.steps]
-
 
 LOOP = """
     max_movements: 20

@@ -152,6 +152,15 @@ def test_init_keeps_notes_that_were_written_while_it_was_stopped(scratch, play):
     assert done.returncode == 1 and "already exists" in done.stderr and (scratch.root / NOTES).read_text() == "Mine"
 
 
+@pytest.mark.parametrize(("reply", "code"), [("Which part?\n[A:BLOCKED]", 3), ("I cannot.\n[A:REJECT]", 1)])
+def test_init_does_not_take_a_question_or_a_refusal_for_the_notes(scratch, play, reply, code):
+    play(reply, "# Purpose\nA shop.\n\n[EXPLORER:DONE]")
+    assert scratch.stretto("init").returncode == code and not (scratch.root / NOTES).exists()
+    if code == 3:
+        scratch.stretto("resume", "--answer", "All")
+        assert (scratch.root / NOTES).read_text() == "# Purpose\nA shop.\n"
+
+
 def test_init_does_not_write_through_a_link(scratch, play):
     play("# Purpose\nNew")
     (scratch.root / ".openhands").symlink_to(scratch.home)

@@ -13,6 +13,7 @@ from stretto_cli.progress import Progress
 from stretto_cli.solo import in_place, solo
 
 NOTES = Path(".openhands/microagents/repo.md")
+MARKER = re.compile(r"^\[[\w-]+:\w+\]\Z", re.MULTILINE)
 TASK = "Write the notes that a coding agent needs before it works on this repository."
 
 
@@ -38,7 +39,7 @@ def save_notes(scope: Scope, reply: str) -> FollowUp | None:
         return FollowUp("notes", prompt(__file__, "init_again"))
     notes = reply[heading.end() :] if heading else reply
     notes = notes.rpartition("\n```")[0] or notes if heading and heading[1] else notes
-    scope.once("saved", lambda: _write(scope.project, notes.strip()))
+    scope.once("saved", lambda: _write(scope.project, MARKER.sub("", notes.strip()).rstrip()))
     scope.root.resource(Progress).advice = _advice(Project(scope.project.root, plugins=scope.plugins))
     return None
 

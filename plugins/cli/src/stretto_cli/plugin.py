@@ -43,7 +43,8 @@ def stretto_review(scope: Scope, result: StepResult) -> FollowUp | Question | No
         from stretto_cli.chat import next_message
 
         return next_message(scope)
-    if scope.step.keys.get("cli.command") == "init":
+    # A question or a refusal is not the notes.
+    if scope.step.keys.get("cli.command") == "init" and result.status in (None, "done", "approved"):
         from stretto_cli.init import save_notes
 
         return save_notes(scope, result.text)

@@ -9,7 +9,7 @@ import pytest
 import stretto
 from stretto import Plugins, Run, ToolResult, UsageError, events
 from stretto_git import Conflict, capture, merger, repository
-from stretto_git.on_branch import NO_BRANCH
+from stretto_git.commits import NO_BRANCH
 from stretto_git.secrets import may_encrypt
 from stretto_script.testing import call
 

@@ -85,6 +85,8 @@ def test_a_task_over_the_limit_is_refused_wherever_it_is_in_a_list(desk, scratch
         ("add", "either a task or --file"),
         ("add x -f two.txt", "either a task or --file"),
         ("add -f two.txt --branch mine", "cannot go with several"),
+        ("add x --branch a..b", "not a valid name"),
+        ("add x --branch main", "exists already"),
         ("add x --start-from nope", "'nope' is not a commit"),
         ("remove", "ids of tasks, or --completed"),
     ],

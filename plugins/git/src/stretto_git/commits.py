@@ -1,16 +1,20 @@
 """Makes and merges commits without touching a checkout, an index or a branch."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial, reduce
 from pathlib import Path
 
-from stretto import Project, StrettoError
+from stretto import Project, StrettoError, UsageError
 from stretto_git.processes import Check
 from stretto_git.repository import GitError, Repository, fields, git
 from stretto_git.snapshots import borrow, own_folders
 
 UNCOMMITTED = "Uncommitted work"
+
+# The rules of `git check-ref-format --branch`.
+NO_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|[./]$|^[-/]|^(@|HEAD)?$")
 
 
 class Conflict(StrettoError):
@@ -73,3 +77,11 @@ def resolve(root: Path, name: str) -> str | None:
     with suppress(GitError):
         return git(root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
     return None
+
+
+def check_branch(root: Path, name: str) -> None:
+    """Refuses a name that a new branch cannot have."""
+    if NO_BRANCH.search(name):
+        raise UsageError(f"--branch: '{name}' is not a valid name for a branch.")
+    if resolve(root, f"refs/heads/{name}"):
+        raise UsageError(f"--branch: '{name}' exists already. To build on it, use --start-from {name}.")

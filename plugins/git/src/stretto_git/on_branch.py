@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stretto import FINAL, Failed, Outcome, Scope, ToolResult, UsageError, structure
 from stretto_git import dependencies
-from stretto_git.commits import commit_files
+from stretto_git.commits import check_branch, commit_files
 from stretto_git.diffs import Change, masked
 from stretto_git.extensions import Extensions
 from stretto_git.repository import GitError, Repository
@@ -16,8 +16,6 @@ from stretto_git.work import Origin, Work, some
 from stretto_git.worktree import Made, Worktree, remove_folder
 
 LEFT_OUT = "Left off the branch, as they look like secrets, cannot be read or need a git filter such as git-crypt"
-# The rules of `git check-ref-format --branch`.
-NO_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|[./]$|^[-/]|^(@|HEAD)?$")
 
 
 class OnBranch(Work):
@@ -35,13 +33,11 @@ class OnBranch(Work):
     def _choose(self) -> tuple[str, str | None]:
         """The branch's name, and the commit that `start_from` names."""
         name, start = self.settings.branch, self.settings.start_from
-        if name is not None and NO_BRANCH.search(name):
-            raise UsageError(f"--branch: '{name}' is not a valid name for a branch.")
-        taken, commit, *_ = self.checkout.resolve(f"refs/heads/{name or 'stretto'}", f"{start or ''}^{{commit}}")
+        if name is not None:
+            check_branch(self.scope.project.root, name)
+        taken, commit, *_ = self.checkout.resolve("refs/heads/stretto", f"{start or ''}^{{commit}}")
         if start is not None and not commit:
             raise UsageError(f"--start-from: '{start}' is not a commit in this repository.")
-        if name and taken:
-            raise UsageError(f"--branch: '{name}' exists already. To build on it, use --start-from {name}.")
         words = [*re.findall(r"[^\W_]{1,20}", self._task.lower())[:5], re.findall(r"\w+", self.scope.run.id)[-1]]
         # Git cannot have both a branch `stretto` and branches under `stretto/`.
         return name or ("stretto-" if taken else "stretto/") + "-".join(words), commit

@@ -9,7 +9,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from stretto import FINAL, Project, Run, UsageError, choose_model, parse_yaml, printable, read_text, structure, unknown
-from stretto_git import capture, git, resolve
+from stretto_git import capture, check_branch, git, resolve
 from stretto_journal import Journal, resumed
 from stretto_queue.rules import Task
 from stretto_queue.store import Order, Queue, given
@@ -53,8 +53,10 @@ def read_items(path: Path) -> list[Item]:
 def add(queue: Queue, *items: Item, **options: Any) -> list[int]:
     """Adds all of them or none, and gives their ids. `options` are settings for their runs."""
     project = _checked(queue, options := given(options))
-    if "branch" in options and len(items) > 1:
-        raise UsageError("--branch names one task's branch, so it cannot go with several.")
+    if "branch" in options:
+        if len(items) > 1:
+            raise UsageError("--branch names one task's branch, so it cannot go with several.")
+        check_branch(project.root, options["branch"])
     # Checking costs milliseconds, and a long list has few different workflows. Each is tried with its longest task.
     by_size = sorted(items, key=lambda one: len(one.task.encode(errors="replace")))
     for item in {(one.workflow, one.agent, not one.task.strip()): one for one in by_size}.values():

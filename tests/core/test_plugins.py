@@ -118,6 +118,12 @@ def test_tools_and_backends_are_listed_with_their_owners(scratch, install):
     assert claude["source"] == "stretto-anthropic" and "ANTHROPIC_API_KEY" in claude["description"]
 
 
+def test_a_list_for_people_gives_all_that_a_plugin_contributes_and_marks_a_cut(scratch):
+    assert "workflows (bugfix, default" in scratch.stretto("list", "plugins").stdout
+    scratch.write(".stretto/agents/wordy.md", f"---\ndescription: {'word ' * 99}\n---\nx")
+    assert scratch.stretto("list", "agents").stdout.endswith("word…\n")
+
+
 def test_a_pack_whose_files_are_gone_is_broken(scratch, install):
     install("acme", {}, "stretto.packs")
     assert re.search(r"acme-dist 1.2\n +error: .*'acme' is not installed", scratch.stretto("list", "plugins").stdout)

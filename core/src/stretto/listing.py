@@ -34,7 +34,9 @@ def list_command(plugins: Plugins, kind: str, as_json: bool) -> None:
     width = max((len(row["name"]) for row in rows), default=0)
     for row in rows:
         notes = [f"{key.replace('_', ' ')}: {row[key]}" for key in ("shadowed_by", "error") if row.get(key)]
-        about = "; ".join(notes) or row["description"].strip().partition("\n")[0][:100]
+        about = "; ".join(notes) or row["description"].strip().partition("\n")[0]
+        if len(about) > 100 and not notes and kind != "plugins":
+            about = f"{about[:99]}…"
         click.echo(printable(f"{row['name']:{width}}  {row['source']} {row.get('version', '')}".rstrip()))
         if about:
             click.echo(printable(f"{'':{width}}    {about}"))

@@ -162,7 +162,9 @@ class Worktree:
             listed = files.git.configure()("ls-files", "-zom", "--directory", "--no-empty-directory", *expendable)
             found += [prefix + path for path in fields(listed)]
         found += fields(self.git("diff-index", "-z", "--cached", "--name-only", "HEAD"))
-        if self.git.resolve(self.ref)[0] and self.git("rev-list", "-1", "HEAD", "--not", "--branches"):
+        tip, head = self.git.resolve(self.ref, "HEAD")
+        # The search reads every branch, and each run leaves one.
+        if tip not in (None, head) and self.git("rev-list", "-1", "HEAD", "--not", "--branches"):
             found.append("the commits at HEAD")
         return found
 

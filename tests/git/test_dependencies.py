@@ -141,6 +141,15 @@ def test_an_extension_module_does_not_outlive_a_change_to_its_source(repo, monke
     assert repo.run(agent="coder", checks=[f"test -f {module}"]).outcome == "completed"
 
 
+@pytest.mark.parametrize("name", [".venv", "env"])
+def test_the_headers_in_an_environment_that_git_does_not_ignore_are_no_sources(repo, monkeypatch, name):
+    (site := environment(repo, repo.root / name, monkeypatch)).joinpath("numpy.h").touch()
+    (site / "shop.pth").write_text(f"{repo.root}/src\n")
+    (repo.root / name / ".gitignore").unlink(missing_ok=True)
+    repo.write(module := "src/shop/fast.abi3.so")
+    assert repo.work(EDIT, checks=[f"test -f {module}"]).outcome == "completed"
+
+
 def test_an_extension_module_does_not_outlive_a_change_that_the_run_starts_from(repo, monkeypatch):
     repo.write("src/shop/fast.c", "old\n")
     (environment(repo, repo.root / ".venv", monkeypatch) / "shop.pth").write_text(f"{repo.root}/src\n")

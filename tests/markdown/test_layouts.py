@@ -69,6 +69,11 @@ def test_a_link_to_the_checkouts_credentials_is_not_read(scratch, capsys, privat
     assert not names(scratch) and "may hold credentials" in capsys.readouterr().err
 
 
+def test_a_link_to_an_npmrc_with_a_password_is_not_read(scratch):
+    (scratch.root / "AGENTS.md").symlink_to(scratch.write(".npmrc", "registry=https://me:password@npm.example/"))
+    assert not names(scratch)
+
+
 def test_cursors_kinds_of_rule(scratch):
     for name, globs, always in [("always", "*.c", "true"), ("attached", "*.c", "false"), ("asked", "", "false")]:
         head = f"description: About {name}\nglobs: {globs}\nalwaysApply: {always}"

@@ -267,5 +267,5 @@ def test_which_names_look_secret():
     secret = "GH_TOKEN AWS_ACCESS_KEY_ID PGPASSWORD MYSQL_PWD SSH_AUTH_SOCK npm_config__authToken SENTRY_DSN api_key"
     secret += " OPENAIKEY stripeKey SMTPPASS DBPWD SSHPASS BW_SESSION OP_SESSION_work"
     plain = "DESKTOP_SESSION PATH PWD GIT_AUTHOR_NAME TOKENIZERS_PARALLELISM KEYBOARD MONKEY max_tokens COMPASS"
-    plain += " PYTHONPATH PROXY_BYPASS OLDPWD"
+    plain += " PYTHONPATH PROXY_BYPASS OLDPWD GIT_ASKPASS"
     assert list(filter(is_secret_name, f"{secret} {plain}".split())) == secret.split()

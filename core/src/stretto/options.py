@@ -44,7 +44,7 @@ def _option(field: "attrs.Attribute[Any]") -> click.Option:
         if metavar is None:
             return not field.default if value else None
         if container is dict:
-            if not all("=" in pair for pair in value):
+            if not all(pair.find("=") > 0 for pair in value):
                 raise click.BadParameter(f"write it as {metavar}", param=parameter)
             value = dict(pair.split("=", 1) for pair in value)
         return value or None if container in (tuple, dict) else value

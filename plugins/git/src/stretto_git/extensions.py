@@ -5,7 +5,8 @@ import os
 import time
 from collections.abc import Iterable
 
-from stretto_git.repository import fields, git
+from stretto_git.repository import Repository
+from stretto_git.snapshots import Files, without_environments
 from stretto_git.worktree import Worktree
 
 COMPILED = (".so", ".dylib")
@@ -19,7 +20,7 @@ class Extensions:
         listed = (
             prefix + path
             for prefix in (worktree.parts if self._modules else ())
-            for path in fields(git(root / prefix, "ls-files", "-zco", "--exclude-standard"))
+            for path in without_environments(Files(Repository.find(root / prefix)).listing("--cached"))
         )
         self._sources = {path for path in listed if path.endswith(NATIVE) and (root / path).exists()}
         self._missed: dict[str, float] = {}

@@ -22,7 +22,7 @@ def pattern(path: str) -> str:
     return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)
 
 
-def _without_environments(paths: list[str]) -> list[str]:
+def without_environments(paths: list[str]) -> list[str]:
     """A virtual environment can have any name, and older Pythons put no .gitignore in it."""
     marked = [path.removesuffix("pyvenv.cfg") for path in paths if path.endswith("/pyvenv.cfg")]
     folders = tuple(folder for folder in marked if f"{folder}bin/python" in paths)
@@ -58,7 +58,7 @@ class Files:
         # `git add` and `git status` would start git inside nested repositories, under those repositories' settings.
         entries = self.listing("-t", "--modified", check=check)
         changed = [entry[2:] for entry in entries if entry[0] != "?"]
-        new = _without_environments([path for entry in entries if entry[0] == "?" for path in self._expand(entry[2:])])
+        new = without_environments([path for entry in entries if entry[0] == "?" for path in self._expand(entry[2:])])
         unfiltered = [lack_filter(self.git, folder, changed + new) for folder in self.attributes if entries]
         self.left_out = sorted({path for path in new if looks_secret(self.folder / path)}.union(*unfiltered))
         folders = {os.path.dirname(path) for path in changed}

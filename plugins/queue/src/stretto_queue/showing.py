@@ -134,5 +134,5 @@ class Display:
         if night.refusal and not night.over:
             say(night.refusal)
         if any(task.state in ("paused", "failed") for task in tasks):
-            say("To put a task back: stretto queue answer ID TEXT, or stretto queue retry [ID]")
+            say("To put a task back: stretto queue answer ID TEXT, or stretto queue retry ID, with any higher limit")
         say("To see the whole night: stretto report" if tasks else "To add one: stretto queue add TASK")

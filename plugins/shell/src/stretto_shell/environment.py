@@ -8,7 +8,7 @@ from stretto_shell.plugin import ShellSettings
 
 SECRET_NAME = re.compile(
     r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|(?<!OLD)\BPWD$|^(BW|OP)_SESSION"
-    r"|(TOKEN|(?<!MON|DON|TUR|HOT|HOC|JOC)KEY|(?<!COM)(?<!BY)PASS)(?![A-Z])"
+    r"|(TOKEN|(?<!MON|DON|TUR|HOT|HOC|JOC)KEY|(?<!COM|ASK)(?<!BY)PASS)(?![A-Z])"
     r"|(?<![A-Z])(KEYS|PAT|AUTH|AUTHORIZATION|BEARER|JWT|DSN|COOKIE|HEADERS|CREDS|CONNECTION_STRING)(?![A-Z])",
     re.IGNORECASE,
 )

@@ -22,7 +22,7 @@ from stretto.contributions import (
 from stretto.conversation import open_conversation
 from stretto.data import added_keys, new_converter, structure, unstructure
 from stretto.definitions import ABORT, COMPLETE, Agent, Definition, Microagent, Step, StepResult, Transition, Workflow
-from stretto.documents import locate, parse_yaml, read_text
+from stretto.documents import MAX_BYTES, locate, parse_yaml, read_text
 from stretto.errors import (
     FINAL,
     AccountError,
@@ -61,16 +61,16 @@ from stretto.waiting import Background
 from stretto.workflow import run_workflow
 
 __all__ = [
-    "ABORT", "COMPLETE", "FINAL", "KEY_FILE", "MAX_STEPS", "RESULT_LIMIT", "SECRET_FILE", "Access", "AccountError",
-    "Activation", "Agent", "Backend", "Background", "Catalog", "Command", "CommandResult", "Condition", "Conversation",
-    "CoreSettings", "Cue", "Definition", "Entry", "Execution", "Failed", "FollowUp", "Image", "Interrupted", "Keys",
-    "Kind", "Launch", "Message", "Microagent", "Model", "Move", "Outcome", "Overflow", "Paused", "Plugins", "Project",
-    "Prompt", "ProviderError", "Question", "Rank", "Reply", "Request", "Run", "RunCommand", "Runner", "Scope",
-    "Settings", "Shell", "State", "Step", "StepResult", "Stop", "StrettoError", "Subcommand", "TooLarge", "Tool",
-    "ToolCall", "ToolError", "ToolResult", "ToolSpec", "Toolset", "Transition", "Trigger", "Unavailable", "Usage",
-    "UsageError", "Workflow", "Workspace", "added_keys", "attend", "choose_model", "clip", "combine", "completer",
-    "describe", "duration", "events", "fill", "holds_secret", "hookimpl", "install_command", "json_schema",
-    "lazy_names", "locate", "money", "new_converter", "on_interrupt", "open_conversation", "paragraphs", "parse_yaml",
-    "print_json", "printable", "prompt", "read_task", "read_text", "run", "run_workflow", "setting", "step_id",
-    "structure", "tool", "unknown", "unstructure", "warn",
+    "ABORT", "COMPLETE", "FINAL", "KEY_FILE", "MAX_BYTES", "MAX_STEPS", "RESULT_LIMIT", "SECRET_FILE", "Access",
+    "AccountError", "Activation", "Agent", "Backend", "Background", "Catalog", "Command", "CommandResult", "Condition",
+    "Conversation", "CoreSettings", "Cue", "Definition", "Entry", "Execution", "Failed", "FollowUp", "Image",
+    "Interrupted", "Keys", "Kind", "Launch", "Message", "Microagent", "Model", "Move", "Outcome", "Overflow", "Paused",
+    "Plugins", "Project", "Prompt", "ProviderError", "Question", "Rank", "Reply", "Request", "Run", "RunCommand",
+    "Runner", "Scope", "Settings", "Shell", "State", "Step", "StepResult", "Stop", "StrettoError", "Subcommand",
+    "TooLarge", "Tool", "ToolCall", "ToolError", "ToolResult", "ToolSpec", "Toolset", "Transition", "Trigger",
+    "Unavailable", "Usage", "UsageError", "Workflow", "Workspace", "added_keys", "attend", "choose_model", "clip",
+    "combine", "completer", "describe", "duration", "events", "fill", "holds_secret", "hookimpl", "install_command",
+    "json_schema", "lazy_names", "locate", "money", "new_converter", "on_interrupt", "open_conversation", "paragraphs",
+    "parse_yaml", "print_json", "printable", "prompt", "read_task", "read_text", "run", "run_workflow", "setting",
+    "step_id", "structure", "tool", "unknown", "unstructure", "warn",
 ]  # fmt: skip

@@ -4,12 +4,22 @@ from typing import Any
 
 import click
 
-from stretto import Plugins, Question, Run, RunCommand, Scope, UsageError, attend, choose_model, completer, printable
+from stretto import (
+    MAX_BYTES,
+    Plugins,
+    Question,
+    Run,
+    RunCommand,
+    Scope,
+    UsageError,
+    attend,
+    choose_model,
+    completer,
+    printable,
+)
 from stretto_cli.editor import edit
 from stretto_cli.questions import Keyboard, at_terminal
 from stretto_cli.solo import in_place, solo
-
-LONGEST_LINE = 1 << 20
 
 
 @click.command(cls=RunCommand)
@@ -43,8 +53,8 @@ def next_message(scope: Scope) -> Question | None:
 def _piped_line() -> str | None:
     # Unbuffered: a thread that is abandoned while it holds a buffer's lock aborts the interpreter's exit.
     with open(0, "rb", buffering=0, closefd=False) as stream:
-        while line := stream.readline(LONGEST_LINE + 1):
-            if len(line) > LONGEST_LINE:
+        while line := stream.readline(MAX_BYTES + 2):
+            if len(line.rstrip(b"\r\n")) > MAX_BYTES:
                 raise UsageError("A message is larger than the limit of 1 MB. Put it in a file, and name that.")
             if message := line.decode("utf-8-sig", errors="replace").strip():
                 return message

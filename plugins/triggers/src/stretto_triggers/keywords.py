@@ -41,8 +41,8 @@ class Words:
 
     def __init__(self, text: str) -> None:
         self._text = text = f" {_plain(text)} "
-        self._letters = set(filter(_is_letter, set(text)))
-        self._split = re.compile(rf"[_{''.join(sorted(self._letters))}]+|\S").findall
+        self._letters = set(filter(_is_letter, characters := set(text)))
+        self._spaced = {ord(one): one if one in self._letters or one == " " else f" {one} " for one in characters}
         pieces = self._split(text)
         self._pieces, self._pairs = set(pieces), set(pairwise(pieces))
 
@@ -57,6 +57,10 @@ class Words:
             if self._stands_alone(start, start + len(keyword)):
                 return True
         return False
+
+    def _split(self, text: str) -> list[str]:
+        """Into words, and single characters of any other kind."""
+        return text.translate(self._spaced).split()
 
     def _stands_alone(self, start: int, end: int) -> bool:
         text = self._text

@@ -143,5 +143,5 @@ def rows(title, sizes, cases):
     for label, columns in table.items():
         times = (" / ".join(f"{one.cpu:.{1 if one.cpu >= 2 else 2}f}" for one in costs) for costs in columns.values())
         worst = max(map(growth, columns.values()))
-        peak = max(one.megabytes for costs in columns.values() for one in costs)
+        peak = max(costs[-1].megabytes for costs in columns.values() if costs)
         yield f"| {label} | {' | '.join(times)} | {f'{worst:.0f}' if worst else ''} | {peak:.0f} |"

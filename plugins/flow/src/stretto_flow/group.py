@@ -10,6 +10,9 @@ from stretto_flow.conditions import ALL
 from stretto_flow.keys import FlowKeys
 from stretto_markers import BAD_ENDS, StepKeys, named_statuses, same
 
+# An HTTP client has no more connections than this. Further members would only spend CPU on waiting for one.
+CONCURRENCY = 100
+
 
 def edits(project: Project, member: Step) -> bool:
     agents = (part.agent for part in project.walk(member) if isinstance(part, Step) and part.agent)
@@ -37,7 +40,7 @@ def run_group(scope: Scope, keys: FlowKeys) -> StepResult:
         # The others look at what the editor leaves, so they do not start unless it finishes.
         (run if edits(scope.project, member) else waiting.append)(member)
     # This thread is one of the workers, so that a group costs no thread just to wait.
-    others = [Background(work) for _ in range(min(len(waiting), keys.concurrency or len(waiting)) - 1)]
+    others = [Background(work) for _ in range(min(len(waiting), keys.concurrency or CONCURRENCY) - 1)]
     work()
     for worker in others:
         # Members notice a cancel by themselves, and must end their commands before the run does.

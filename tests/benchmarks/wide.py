@@ -155,7 +155,9 @@ def night(bench, count):
     bench.server.respond = add_a_file
     bench.prepare(f"{QUEUE}; add(queue, *[Item('Add a file', agent='coder')] * {count})")
     bench.time("`queue run -j 16`", "stretto queue run -j 16", f"{QUEUE}; exit(Shift(queue, 16).run())")
-    bench.time("`report`, which merges them", "stretto report")
+    bench.time("`report`", "stretto report")
+    bench.shell("git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m Later")
+    bench.time("`report` after a commit, which merges them again", "stretto report")
     bench.time("`clean`", "stretto clean")
 
 

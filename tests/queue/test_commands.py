@@ -197,6 +197,26 @@ def test_the_report_shows_the_night(desk, scratch):
     assert "The queue of" not in scratch.stretto("report", "-o", "-").stdout
 
 
+def test_a_trial_merge_is_made_again_only_if_something_has_moved(desk, scratch):
+    def tried():
+        page = scratch.stretto("report", "-o", "-").stdout
+        return re.findall(r"Conflicts with (.+?) in", page), desk.queue.fact("trial")["merged"]
+
+    desk.add("write a.txt one"), desk.add("write b.txt two"), desk.add("write a.txt three")
+    desk.run(1)
+    first = tried()
+    scratch.git("config", "user.name", "Whoever makes the next merge")
+    assert tried() == first and first[0] == ["task 1"]
+    scratch.git("branch", "-f", desk.queue.get(1).branch, "HEAD")
+    assert tried()[0] == []
+    scratch.write("b.txt", "mine")
+    scratch.commit()
+    assert tried()[0] == ["your own work"]
+    desk.add("write c.txt four")
+    desk.run(1)
+    assert tried()[0] == []
+
+
 def stored(scratch, script):
     (folder := folder_of(scratch.project())).mkdir(parents=True)
     database = sqlite3.connect(folder / "queue.db")

@@ -20,8 +20,9 @@ def page_if_latest(project: Project) -> str | None:
 
 def page(queue: Queue) -> str:
     everything = queue.tasks().values()
-    night, trial = queue.night(), Trial(queue.project.root)
+    night, trial = queue.night(), Trial(queue)
     trial.add(tasks := night.own(everything))
+    trial.keep()
     runs = {task.id: _run(queue, task) for task in tasks}
     return render(__file__, "night.html", root=queue.project.root, night=night, tasks=tasks, trial=trial, runs=runs)
 

@@ -4,6 +4,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import click
@@ -45,7 +46,7 @@ class Display:
     """It also tries merging each branch as it is finished, while the other tasks wait for their models."""
 
     def __init__(self, shift: Shift) -> None:
-        self.shift, self.trial = shift, Trial(shift.project.root)
+        self.shift = shift
         self.live: Live | None = None
         self._states = {task.id: task.state for task in shift.queue.tasks().values()}
         self._doing: dict[int, str] = {}
@@ -59,6 +60,11 @@ class Display:
                 console=console.Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
             )
 
+    @cached_property
+    def trial(self) -> Trial:
+        """Not made until the shift has settled which night this is."""
+        return Trial(self.shift.queue)
+
     def run(self) -> int:
         try:
             code = self.shift.run(self._tick)
@@ -66,6 +72,7 @@ class Display:
             if self.live:
                 self.live.stop()
         self._sum_up(*self._look())
+        self.trial.keep()
         return code
 
     def _hear(self, task: Task, event: events.Event) -> None:

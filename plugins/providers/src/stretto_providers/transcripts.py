@@ -12,7 +12,7 @@ from attrs import evolve
 from stretto import AccountError, Message, Overflow, ProviderError, Reply, Request, ToolResult, Unavailable, prompt
 
 Json = dict[str, Any]
-BLOCK = 64 * 1024
+BLOCK = 1 << 20
 ABOUT_IMAGES = re.compile("image|multi-?modal|vision", re.IGNORECASE)
 
 

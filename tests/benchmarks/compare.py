@@ -23,7 +23,7 @@ from contenders import contenders, install
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from loopback import Answer, Loopback, call
 
-ROUNDS, LONG_ROUNDS = 5, 3
+ROUNDS = 5
 # Tiny reported usage keeps every contender's budget and compaction out of the way.
 USAGE = {"input": 1000}
 FINAL = "Finished.\n[IMPLEMENT:1]\n[REVIEW:1]\n[CODER:DONE]"
@@ -109,7 +109,7 @@ def measure(contender, command, turns=None, watched=False):
     return trial
 
 
-def figures(contender, long):
+def figures(contender):
     if contender.workflow:
         trial = measure(contender, contender.workflow)
         yield "implement, review: requests", len(trial.requests)
@@ -120,11 +120,10 @@ def figures(contender, long):
     trial = measure(contender, contender.agent, 50)
     yield "start to first request, ms", (trial.turns[0] - trial.started) * 1000
     yield "shell turn at 50 turns, ms", trial.turn_ms()
-    if long:
-        trial = measure(contender, contender.agent, 500, watched=True)
-        yield "shell turn near turn 500, ms", trial.turn_ms()
-        yield "CPU for 500 turns, s", trial.cpu
-        yield "peak memory in 500 turns, MB", trial.megabytes
+    trial = measure(contender, contender.agent, 500, watched=True)
+    yield "shell turn near turn 500, ms", trial.turn_ms()
+    yield "CPU for 500 turns, s", trial.cpu
+    yield "peak memory in 500 turns, MB", trial.megabytes
 
 
 def compare(chosen):
@@ -133,7 +132,7 @@ def compare(chosen):
     for number in range(ROUNDS):
         for contender in chosen:
             print(f"round {number + 1}: {contender.name}", file=sys.stderr)
-            for row, value in figures(contender, long=number < LONG_ROUNDS):
+            for row, value in figures(contender):
                 table[row][contender.name].append(value)
     print("| |", " | ".join(contender.name for contender in chosen), "|\n|---|" + "---:|" * len(chosen))
     for row, columns in table.items():

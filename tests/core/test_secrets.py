@@ -15,6 +15,8 @@ PEM = "-----BEGIN EC PRIVATE KEY-----"
         ("id_ed25519.pub", "ssh-ed25519 AAAA", False),
         ("account.json", f'{{"private_key": "{PEM}"}}', True),
         ("help.json", '{"help": "Set _password = x"}', False),
+        ("server.key", "PuTTY-User-Key-File-3: ssh-rsa\nPrivate-Lines: 14", True),
+        ("db.key", "db_password = abc", True),
         ("keys.py", PEM, False),
         (".npmrc", "_auth = abc", True),
         (".npmrc", "fund=false\r\n//npm.example/:_authToken=abc", True),

@@ -12,8 +12,8 @@ SECRET_FILE = re.compile(
 # A key counts inside the kinds of file that hold one. Source code that mentions one is somebody's work.
 KEY_FILE = re.compile(r"id_(rsa|dsa|ecdsa|ed25519)\w*|.*\.(pem|key|p8|json|npmrc)", re.IGNORECASE)
 KEY = (
-    rb"(?m)PRIVATE KEY( BLOCK)?-----"
-    rb"|(^[^\w\n]*|:)(_(auth\w{,9}|password) *= *[^$\s]|registry *= *\w+://[^\s/:]+:[^$\s/][^\s/]*@)"
+    rb"(?m)PRIVATE KEY( BLOCK)?-----|Private-Lines"
+    rb"|(^[^\w\n]*+[\w./@-]*|:)(_(auth\w{,9}|password) *= *[^$\s]|registry *= *\w+://[^\s/:]+:[^$\s/][^\s/]*@)"
 )
 
 

@@ -21,7 +21,7 @@ def looks_secret(file: Path) -> bool:
         if file.is_symlink() or not file.is_file():
             return False
         with file.open("rb") as stream:
-            return KEY.match(stream.read(1000)) is not None
+            return KEY.match(stream.read(16_384)) is not None
     except OSError:
         return True
 

@@ -81,8 +81,8 @@ class Catalog:
         microagent = cast("Microagent", entry.load())
         # Gates come before shadowing, so that one name can have a file for each version of a library.
         for gate in self._project.plugins.triggers.values():
-            terms = {key: microagent.keys[key] for key in gate.keys if key in microagent.keys}
-            if gate.admits and terms and not gate.admits(self._project, microagent):
+            if gate.admits and microagent.keys.keys() & gate.keys and not gate.admits(self._project, microagent):
+                terms = {key: microagent.keys[key] for key in gate.keys if key in microagent.keys}
                 return f"not for this project: {json.dumps(terms, ensure_ascii=False)[1:-1]}"
         self._refuse_tie(winner := first.setdefault(entry.name, entry), entry)
         return microagent if winner is entry or not entry.shadowable else f"shadowed by {winner.source}"

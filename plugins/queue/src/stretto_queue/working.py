@@ -68,7 +68,8 @@ class Shift:
             night = evolve(night, **limits, over=False, holds=night.holds if self.queue.owners.present else {})
             self.queue.note("night", asdict(night))
         for task in (task for task in tasks if task.state == "paused" and not task.owner):
-            end = journal.summary().finished if (journal := Journal.of(self.project, task.run)).exists else None
+            journal = Journal.of(self.project, task.run)
+            end = journal.summary().finished if self.options and journal.exists else None
             raised = {key: value for key, value in self.options.items() if end and key in end.higher_limits}
             if raised or not task.seen or (task.reason.startswith(SPENT) and not night.refusal):
                 put_back(self.queue, task.id, **raised)

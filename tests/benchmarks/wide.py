@@ -158,7 +158,14 @@ def night(bench, count):
     bench.time("`report`", "stretto report")
     bench.shell("git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m Later")
     bench.time("`report` after a commit, which merges them again", "stretto report")
-    bench.time("`clean`", "stretto clean")
+
+
+def chain(bench, count):
+    bench.commit()
+    bench.server.respond = add_a_file
+    items = f"[Item('Add a file', f'n{{n}}', agent='coder', after=(f'n{{n - 1}}',)[:n]) for n in range({count})]"
+    bench.prepare(f"{QUEUE}; add(queue, *{items})")
+    bench.time("`queue run`", "stretto queue run", f"{QUEUE}; exit(Shift(queue).run())")
 
 
 def cluster(bench, count):
@@ -302,7 +309,8 @@ def groups(tree):
     yield "journal", "a journal of 1, 500 and 5,000 turns", [1, 500, 5000], journal
     yield "runs", "1, 100 and 1,000 earlier runs", [1, 100, 1000], runs
     yield "queue", "a queue of 1, 1,000 and 10,000 tasks", [1, 1000, 10_000], queue
-    yield "night", "1, 20 and 200 tasks that each add a file", [1, 20, 200], night
+    yield "night", "1, 100 and 1,000 tasks that each add a file", [1, 100, 1000], night
+    yield "chain", "1, 20 and 200 such tasks, each after the last", [1, 20, 200], chain
     if shutil.which("temporal"):
         yield "cluster", "1, 5 and 50 such tasks on a cluster", [1, 5, 50], cluster
     yield "change", "a change to 1, 1,000 and 10,000 files", [1, 1000, 10_000], change

@@ -247,3 +247,15 @@ def test_running_the_queue_with_a_higher_limit_lets_a_task_go_on(desk, scratch, 
     scratch.write(".stretto/workflows/default.yaml", "steps: [{name: a, agent: coder}, {name: b, agent: coder}]")
     desk.add("write a.txt one", **{limit: 1})
     assert [desk.run(), desk.run(), desk.run(**{limit: 5})] == [3, 3, 0]
+
+
+def test_a_finished_task_leaves_a_worktree_only_for_files_that_no_commit_holds(desk, scratch):
+    scratch.write(".gitignore", "*.log\n")
+    scratch.commit()
+    desk.add("write a.txt one"), desk.add("write b.log two"), desk.add("ask")
+    desk.run()
+    runs = [desk.queue.get(id).run for id in (1, 2, 3)]
+    assert {folder.name for folder in (scratch.project().home / "worktrees").iterdir()} == {*runs[1:]}
+    assert runs[0] not in scratch.git("worktree", "list")
+    assert "+one" in scratch.stretto("diff", runs[0]).stdout
+    assert scratch.stretto("apply", runs[0]).returncode == 0 and (scratch.root / "a.txt").read_text() == "one\n"

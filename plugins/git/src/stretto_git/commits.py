@@ -55,6 +55,37 @@ def merger(root: Path) -> Callable[[str, str], str]:
     return partial(_join, Repository.find(root).configure())
 
 
+class Pile:
+    """Merges commits one upon another, starting from `base`. Each costs the same, however many came before.
+
+    To go on with an earlier pile, give its `top` and the `commits` that went into it.
+    """
+
+    def __init__(self, root: Path, base: str | None, top: str | None = None, commits: Sequence[str] = ()) -> None:
+        self._git, self._base, self.top = Repository.find(root).configure(), base, top or base
+        self._held = {commit for commit, *_ in self._history(commits, "%H %P")}
+
+    def add(self, commit: str) -> None:
+        """Raises `Conflict`, and then stays as it was."""
+        new = [row for row in self._history([commit], "%H %P") if row[0] not in self._held]
+        if new and self.top:
+            # Git would walk the whole pile to find what the two have in common, so it is shown only that.
+            shared = self._held.intersection(parent for _, *parents in new for parent in parents)
+            commit = _join(self._git, self._git.commit(f"{self.top}^{{tree}}", "Pile\n", self._base, *shared), commit)
+        self.top = commit if new else self.top
+        self._held.update(row[0] for row in new)
+
+    def runs(self, paths: Sequence[str]) -> set[str]:
+        """The ids of the runs whose commits in the pile changed any of these files."""
+        rows = self._history(self._held, "%(trailers:key=Stretto-Run,valueonly)", *paths[:100])
+        return {run for row in rows for run in row}
+
+    def _history(self, commits: Iterable[str], shown: str, *paths: str) -> list[list[str]]:
+        asked = "".join(f"{one}\n" for one in (*commits, *([f"^{self._base}"] if self._base else ())))
+        options = ["--stdin", "--no-commit-header", f"--format={shown}", "--", *(f":(literal){one}" for one in paths)]
+        return [line.split() for line in self._git("rev-list", *options, input=asked).splitlines()]
+
+
 def _join(repository: Repository, ours: str, theirs: str) -> str:
     heads = repository("merge-base", "--independent", "--end-of-options", ours, theirs).split()
     if len(heads) == 1:

@@ -151,3 +151,5 @@ class OnBranch(Work):
                 for copy in (worktree.folder / path for path in self.made.brought):
                     if copy.name == "node_modules" and copy.resolve() == copy:
                         remove_folder(copy)
+                if not self.settings.keep_worktree and not worktree.unsaved():
+                    worktree.remove()

@@ -12,7 +12,8 @@ from stretto_git import Conflict, merger, resolve
 from stretto_journal import Journal, resumed
 from stretto_queue.rules import Night, Task
 
-ON_BRANCH = {"in_place": False, "workspace": "git"}
+# A night's worktrees would fill the disk, and git reads all the others whenever it adds one.
+ON_BRANCH = {"in_place": False, "workspace": "git", "keep_worktree": False}
 
 
 class Ledger(Protocol):

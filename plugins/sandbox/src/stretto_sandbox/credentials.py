@@ -71,11 +71,11 @@ def mirrors() -> Iterator[tuple[str, str]]:
 
 def text_of(path: str | Path, size: int = 1_000_000) -> str:
     """The start of a regular file, or nothing."""
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
-        return ""
-    # Windows PowerShell writes UTF-16.
-    with open(path, "rb") as file, io.TextIOWrapper(file, json.detect_encoding(file.peek()), "replace") as text:
-        return text.read(size)
+    if os.path.isfile(path):
+        with suppress(FileNotFoundError, PermissionError), open(path, "rb") as file:
+            # Windows PowerShell writes UTF-16.
+            return io.TextIOWrapper(file, json.detect_encoding(file.peek()), "replace").read(size)
+    return ""
 
 
 def in_checkout(scope: Scope) -> dict[Path, bool]:

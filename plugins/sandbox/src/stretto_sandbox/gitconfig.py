@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping
+from glob import glob
 from pathlib import Path
 
 from stretto_sandbox.credentials import config_home, text_of
@@ -48,7 +49,9 @@ def cleaned(repository: Path) -> dict[Path, str]:
                 changed[path] = text
         return path in changed
 
-    for path in [*(path for paths in _personal().values() for path in paths), *repository.glob("worktrees/*/config*")]:
+    # Unlike `Path.glob`, this passes over a worktree that is being removed.
+    of_worktrees = (repository / name for name in glob("worktrees/*/config*", root_dir=repository))
+    for path in [*(path for paths in _personal().values() for path in paths), *of_worktrees]:
         clean(path)
     for folder, inner, files in os.walk(repository):
         # Submodules' repositories are under `modules`, at any depth.

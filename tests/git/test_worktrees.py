@@ -385,3 +385,14 @@ def test_a_run_whose_worktree_vanishes_does_not_complete(repo):
     finished = repo.run(agent="coder")
     assert finished.outcome == "failed" and "is gone. Resume the run" in finished.reason
     assert repo.resume().outcome == "completed"
+
+
+@pytest.mark.parametrize(
+    ("first", "later"), [({}, {"in_place": True}), ({}, {"branch": "other"}), ({"in_place": True}, {"branch": "other"})]
+)
+def test_resuming_cannot_move_a_run(repo, first, later):
+    assert repo.work("touch b.txt", end="Which?\n[CODER:BLOCKED]", **first).outcome == "paused"
+    with pytest.raises(UsageError, match="--branch"):
+        repo.resume("This one", **later)
+    repo.model.script("[CODER:DONE]")
+    assert repo.resume("This one", **first).outcome == "completed"

@@ -250,3 +250,8 @@ def test_a_markdown_task_is_read_whole_and_examples_and_comments_are_no_tasks(sc
     text = "- Wrapped\nline\n  ```\n  - kept\n  ```\n<!--\n- Not yet\n-->\n```yaml\n- example\n```\n- Last\n\nProse.\n"
     tasks = [item.task for item in read_items(scratch.write("tasks.md", text))]
     assert tasks == ["Wrapped\nline\n  ```\n  - kept\n  ```", "Last"]
+
+
+def test_the_help_of_queue_run_gives_the_budget_as_the_whole_queues(scratch):
+    said = " ".join(scratch.stretto("queue", "run", "--help").stdout.split())
+    assert said.count("--max-cost") == 1 and "--max-cost USD Pause when all of the tasks together" in said

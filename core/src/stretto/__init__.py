@@ -44,8 +44,8 @@ from stretto.errors import (
 from stretto.hooks import hookimpl
 from stretto.messages import Image, Message, Prompt, Reply, Request, ToolCall, ToolResult, ToolSpec, Usage
 from stretto.models import choose_model
-from stretto.options import RunCommand, attend, completer, on_interrupt, print_json, read_task
-from stretto.plugins import Plugins, lazy_names
+from stretto.options import RunCommand, attend, completer, definition_option, on_interrupt, print_json, read_task
+from stretto.plugins import Plugins, lazy_names, on_use
 from stretto.project import MAX_STEPS, Project
 from stretto.requirements import install_command
 from stretto.runners import Command, CommandResult, Launch, Runner, Shell
@@ -55,7 +55,7 @@ from stretto.scope import Scope
 from stretto.secrets import KEY_FILE, SECRET_FILE, holds_secret
 from stretto.settings import CoreSettings, Settings, combine, setting
 from stretto.state import Conversation, Execution, State, step_id
-from stretto.text import RESULT_LIMIT, clip, duration, fill, money, paragraphs, printable, prompt, warn
+from stretto.text import RESULT_LIMIT, clip, duration, fill, money, paragraphs, printable, prompt, say, some, warn
 from stretto.tools import Access, Tool, Toolset, tool
 from stretto.waiting import Background
 from stretto.workflow import run_workflow
@@ -69,8 +69,8 @@ __all__ = [
     "Runner", "Scope", "Settings", "Shell", "State", "Step", "StepResult", "Stop", "StrettoError", "Subcommand",
     "TooLarge", "Tool", "ToolCall", "ToolError", "ToolResult", "ToolSpec", "Toolset", "Transition", "Trigger",
     "Unavailable", "Usage", "UsageError", "Workflow", "Workspace", "added_keys", "attend", "choose_model", "clip",
-    "combine", "completer", "describe", "duration", "events", "fill", "holds_secret", "hookimpl", "install_command",
-    "json_schema", "lazy_names", "locate", "money", "new_converter", "on_interrupt", "open_conversation", "paragraphs",
-    "parse_yaml", "print_json", "printable", "prompt", "read_task", "read_text", "run", "run_workflow", "setting",
-    "step_id", "structure", "tool", "unknown", "unstructure", "warn",
+    "combine", "completer", "definition_option", "describe", "duration", "events", "fill", "holds_secret", "hookimpl",
+    "install_command", "json_schema", "lazy_names", "locate", "money", "new_converter", "on_interrupt", "on_use",
+    "open_conversation", "paragraphs", "parse_yaml", "print_json", "printable", "prompt", "read_task", "read_text",
+    "run", "run_workflow", "say", "setting", "some", "step_id", "structure", "tool", "unknown", "unstructure", "warn",
 ]  # fmt: skip

@@ -34,13 +34,6 @@ class Catalog:
             self._entries[kind] = sorted((entry for _, entry in found if entry.kind == kind), key=lambda one: one.rank)
         return self._entries[kind]
 
-    def with_winners(self, kind: Kind) -> Iterator[tuple[Entry, Entry]]:
-        """Each entry with the one that is used for its name, which is itself unless it is shadowed."""
-        first: dict[str, Entry] = {}
-        for entry in self.entries(kind):
-            winner = first.setdefault(entry.name, entry)
-            yield entry, winner if entry.shadowable else entry
-
     def agent(self, reference: str, beside: Path | None = None) -> Agent:
         """By name or path, with the changes that settings make to it."""
         agent = cast("Agent", self._get("agent", reference, beside))

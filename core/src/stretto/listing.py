@@ -7,10 +7,11 @@ from typing import Any, cast
 import click
 
 from stretto.contributions import Kind
+from stretto.definitions import Microagent
 from stretto.errors import UsageError
 from stretto.plugins import Plugins
 from stretto.project import Project
-from stretto.text import printable, warn
+from stretto.text import say, warn
 from stretto.tools import Tool
 
 Row = dict[str, Any]
@@ -37,23 +38,24 @@ def list_command(plugins: Plugins, kind: str, as_json: bool) -> None:
         about = "; ".join(notes) or row["description"].strip().partition("\n")[0]
         if len(about) > 100 and not notes and kind != "plugins":
             about = f"{about[:99]}…"
-        click.echo(printable(f"{row['name']:{width}}  {row['source']} {row.get('version', '')}".rstrip()))
+        say(f"{row['name']:{width}}  {row['source']} {row.get('version', '')}".rstrip())
         if about:
-            click.echo(printable(f"{'':{width}}    {about}"))
+            say(f"{'':{width}}    {about}")
 
 
 def _definitions(project: Project, kind: Kind) -> Iterator[Row]:
-    # A microagent that is unreadable, or for another version of a library, shadows nothing.
-    in_use = {one.source for one in project.catalog.microagents()} if kind == "microagent" else ()
-    for entry, winner in sorted(project.catalog.with_winners(kind), key=lambda pair: pair[0].name):
+    entries = usable = project.catalog.entries(kind)
+    if kind == "microagent":
+        usable = [entry for entry, found in project.catalog.sift() if isinstance(found, Microagent)]
+    winners = {entry.name: entry for entry in reversed(usable)}
+    for entry in sorted(entries, key=lambda one: one.name):
+        winner = winners.get(entry.name, entry)
+        shadowed = entry.shadowable and winner is not entry and winner.rank <= entry.rank
         try:
-            description = entry.load().description
+            row = {"name": entry.name, "source": entry.source, "description": entry.load().description}
+            yield row | {"shadowed_by": winner.source if shadowed else None}
         except UsageError as error:
-            if kind != "microagent":  # Those were reported above.
-                warn(str(error))
-            continue
-        shadowed_by = None if winner is entry or entry.source in in_use else winner.source
-        yield {"name": entry.name, "source": entry.source, "description": description, "shadowed_by": shadowed_by}
+            warn(str(error))
 
 
 def _contributions(plugins: Plugins, kind: str) -> Iterator[Row]:
@@ -66,14 +68,11 @@ def _plugins(plugins: Plugins) -> Iterator[Row]:
     named = {kind: list(plugins.collect(f"stretto_{kind}")) for kind in NAMED}
     for plugin in plugins.installed:
         loaded = None if plugin.folder else plugins.manager.get_plugin(plugin.name)
-        hooks = [
-            caller.name.removeprefix("stretto_")
-            for caller in (loaded and plugins.manager.get_hookcallers(loaded)) or ()
-        ]
-        contributes = {
-            hook: [item.name for owner, item in named.get(hook, ()) if owner == plugin.name] for hook in hooks
-        }
-        for folder in ("agents", "microagents", "workflows") if plugin.folder else ():
+        contributes = {}
+        for caller in (loaded and plugins.manager.get_hookcallers(loaded)) or ():
+            hook = caller.name.removeprefix("stretto_")
+            contributes[hook] = [item.name for owner, item in named.get(hook, ()) if owner == plugin.name]
+        for folder in ("agents", "microagents", "workflows"):
             if plugin.folder and (files := sorted(path.stem for path in plugin.folder.glob(f"{folder}/**/*.*"))):
                 contributes[folder] = files
         parts = [f"{hook} ({', '.join(names)})" if names else hook for hook, names in contributes.items()]

@@ -14,7 +14,7 @@ from stretto.contributions import Subcommand
 from stretto.errors import Interrupted, StrettoError, UsageError
 from stretto.events import EXIT_CODES
 from stretto.listing import list_command
-from stretto.options import RunCommand, attend, completer, read_task
+from stretto.options import RunCommand, attend, definition_option, read_task
 from stretto.plugins import Plugins
 from stretto.project import Project
 from stretto.runs import Run
@@ -48,12 +48,8 @@ class Root(click.Group):
 
 @click.command("run", cls=RunCommand)
 @click.argument("task")
-@click.option(
-    "-w", "--workflow", metavar="NAME_OR_FILE", shell_complete=completer("workflow"), help="The workflow to run."
-)
-@click.option(
-    "-a", "--agent", metavar="NAME_OR_FILE", shell_complete=completer("agent"), help="One agent to run instead."
-)
+@definition_option("workflow", "The workflow to run.")
+@definition_option("agent", "One agent to run instead.")
 @click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
 @click.pass_obj
 def run_command(

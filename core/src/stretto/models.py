@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from attrs import evolve
 
 from stretto import events
-from stretto.contributions import Model
 from stretto.errors import AccountError, Failed, Paused, Unavailable, UsageError, unknown
 from stretto.messages import Reply, Request
 from stretto.settings import CoreSettings
@@ -41,18 +40,6 @@ def choose_model(project: "Project", own: str | None = None) -> str:
     if provider not in backends:
         raise UsageError(f"{name}: {unknown('backend', provider, backends)}")
     return name
-
-
-class Models(dict[str, Model]):
-    """A run's connections, by `provider:model`."""
-
-    def __init__(self, scope: "Scope") -> None:
-        self.scope = scope
-
-    def __missing__(self, name: str) -> Model:
-        provider, _, model = name.partition(":")
-        self[name] = self.scope.plugins.backends[provider].connect(self.scope, model)
-        return self[name]
 
 
 def complete(scope: "Scope", request: Request) -> Reply:

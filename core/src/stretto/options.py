@@ -4,8 +4,7 @@ import json
 import signal
 import sys
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any, NoReturn, get_origin
+from typing import Any, NoReturn, TypeVar, get_origin
 
 import attrs
 import click
@@ -17,22 +16,26 @@ from stretto.plugins import Plugins
 from stretto.project import Project
 from stretto.runs import Run
 from stretto.settings import declared
-from stretto.text import printable
+from stretto.text import printable, say
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class RunCommand(click.Command):
-    """Adds each setting that has an option. The callback takes them as `**options`, None where not given."""
+    """Adds each setting that has an option, unless the command has its own or is `without` it.
+
+    The callback takes them as `**options`, None where not given.
+    """
+
+    def __init__(self, *arguments: Any, without: tuple[str, ...] = (), **named: Any) -> None:
+        super().__init__(*arguments, **named)
+        self._without = without
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        if not self._settings:
-            fields = [field for _, field in declared(ctx.ensure_object(Plugins)).values()]
-            self._settings += [_option(field) for field in fields if field.metadata.get("option")]
-        own = super().get_params(ctx)
-        return [*own[: len(self.params)], *self._settings, *own[len(self.params) :]]
-
-    @cached_property
-    def _settings(self) -> list[click.Parameter]:
-        return []
+        known = {*self._without, *(one.name for one in self.params)}
+        fields = (field for name, (_, field) in declared(ctx.ensure_object(Plugins)).items() if name not in known)
+        self.params += [_option(field) for field in fields if field.metadata.get("option")]
+        return super().get_params(ctx)
 
 
 def _option(field: "attrs.Attribute[Any]") -> click.Option:
@@ -73,6 +76,12 @@ def completer(kind: Kind) -> Callable[[click.Context, click.Parameter, str], lis
     return complete
 
 
+def definition_option(kind: Kind, help: str, default: str | None = None) -> Callable[[F], F]:
+    """`-w` for a workflow, or `-a` for an agent."""
+    names = f"-{kind[0]}", f"--{kind}"
+    return click.option(*names, default=default, metavar="NAME_OR_FILE", shell_complete=completer(kind), help=help)
+
+
 def read_task(argument: str) -> str:
     """`-` is standard input, of which just enough is read to tell that it is too long."""
     return sys.stdin.buffer.read(MAX_BYTES + 4).decode("utf-8-sig", "replace") if argument == "-" else argument
@@ -105,6 +114,6 @@ def print_json(data: object, stop: Callable[[], None]) -> None:
 
 def _print_essentials(event: events.Event) -> None:
     if isinstance(event, events.Notice):
-        click.echo(printable(event.text), err=True)
+        say(event.text, err=True)
     elif isinstance(event, events.RunFinished):
-        click.echo(printable(f"{event.outcome}. {event.reason}"), err=True)
+        say(f"{event.outcome}. {event.reason}", err=True)

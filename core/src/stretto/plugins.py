@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 import attrs
@@ -198,6 +199,11 @@ def lazy_names(package: str, names: Collection[str], *modules: str) -> Callable[
         raise AttributeError(name)
 
     return find
+
+
+def on_use(target: str) -> Callable[..., Any]:
+    """The function `module:name`, whose module is imported when it is first called."""
+    return lambda *arguments: resolve_name(target)(*arguments)
 
 
 def _package_folder(module: str) -> Path:

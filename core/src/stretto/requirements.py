@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl
 
 from stretto.errors import UsageError
 
@@ -57,13 +58,10 @@ def _canonical(name: str) -> str:
 def _requirement(entry: Mapping[str, Any]) -> str:
     name: str = entry["name"] + (f"[{','.join(entry['extras'])}]" if entry.get("extras") else "")
     if "git" in entry:
-        from urllib.parse import parse_qsl
-
         url, _, query = entry["git"].partition("#")[0].partition("?")
         parts = dict(parse_qsl(query))
         revision = "".join(f"@{parts[key]}" for key in ("rev", "tag", "branch") if key in parts)
-        return f"{name} @ git+{url}{revision}" + (
-            f"#subdirectory={parts['subdirectory']}" if "subdirectory" in parts else ""
-        )
+        folder = f"#subdirectory={parts['subdirectory']}" if "subdirectory" in parts else ""
+        return f"{name} @ git+{url}{revision}{folder}"
     places = [entry[key] for key in ("url", "path", "directory", "editable") if key in entry]
     return f"{name} @ {places[0]}" if places else name + str(entry.get("specifier", ""))

@@ -10,6 +10,7 @@ from typing import Any
 from attrs import evolve
 
 from stretto import events
+from stretto.contributions import Model
 from stretto.definitions import COMPLETE, Step, Workflow
 from stretto.documents import MAX_BYTES
 from stretto.errors import FINAL, Failed, Interrupted, Outcome, Paused, Stop, UsageError, describe
@@ -37,6 +38,8 @@ class Run:
         self.error: Exception | None = None
         """What stopped it, if anything did."""
         self.listeners: list[Listener] = []
+        self.models: dict[str, Model] = {}
+        """The connections, by `provider:model`. All that its agents name are there before it starts."""
         self.scope = Scope(self)
         # Until the run is known to be sound, nothing hears of it and nothing is stored.
         self._held: list[events.Event] | None = [first]

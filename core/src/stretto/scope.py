@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import reduce
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, cast
 
 from attrs import evolve
@@ -32,7 +33,7 @@ class Scope:
     """One execution of a step, or, at the root, the run itself. Leaving it releases what it holds."""
 
     def __init__(self, run: "Run") -> None:
-        self.run, self.project, self.state = run, run.project, run.state
+        self.run, self.project, self.state, self.models = run, run.project, run.state, run.models
         self.plugins, self.settings = run.project.plugins, run.project.settings
         self.root: Scope = self
         self.parent: Scope | None = None
@@ -149,12 +150,10 @@ class Scope:
     def render(self, template: str) -> str:
         return instruction.render(self, template)
 
-    @property
-    def models(self) -> dict[str, Model]:
-        """The run's connections, by `provider:model`. All that its agents name are there before it starts."""
-        return self.root.resource(models.Models)
-
     def model(self, name: str) -> Model:
+        if name not in self.models:
+            provider, _, model = name.partition(":")
+            self.models[name] = self.plugins.backends[provider].connect(self.root, model)
         return self.models[name]
 
     @property
@@ -227,6 +226,4 @@ def _filters(scope: Scope) -> list[Callable[[str], str]]:
 
 
 def _scratch(scope: Scope) -> Path:
-    from tempfile import TemporaryDirectory
-
     return Path(scope.exits.enter_context(TemporaryDirectory(prefix="stretto-", ignore_cleanup_errors=True))).resolve()

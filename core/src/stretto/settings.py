@@ -25,7 +25,7 @@ SYSTEM = Path("/etc/stretto/config.yaml")
 def setting(
     default: T, help: str, *, option: str = "", project: bool | Callable[[Any, Any], Any] = False, validator: Any = None
 ) -> T:
-    """A field of a settings class.
+    """A field of a class of settings, or of definitions' keys.
 
     `option` is its spelling on the command line, with any placeholder: `"--max-cost USD"`. A flag flips the default.
     `project` says whether a repository's own file may set it. A function, such as `min`, lets it only tighten:
@@ -88,8 +88,8 @@ class Settings:
             layers.append((_read(project), False))
         # A missing plugin explains its unknown settings, so it is reported first.
         for layer, _ in [*layers, (stored or {}, True)]:
-            if required := pick(layer, _Requires, locate(layer, "requires")).requires:
-                require(plugins, required)
+            if listed := layer.get("requires"):
+                require(plugins, pick({"requires": listed}, CoreSettings, locate(layer, "requires")).requires)
         for layer, trusted in layers:
             self._merge(layer, trusted, "settings")
         if stored is not None:
@@ -107,10 +107,8 @@ class Settings:
     @property
     def carried(self) -> dict[str, Any]:
         """What a run stores. A setting that only the user's own files can hold may be a credential, and stays there."""
-        public = {
-            name for name, (_, f) in self._declared.items() if f.metadata.get("option") or f.metadata.get("project")
-        }
-        return {key: value for key, value in self.values.items() if key in public}
+        about = {key: self._declared[key][1].metadata for key in self.values}
+        return {key: self.values[key] for key in about if about[key].get("option") or about[key].get("project")}
 
     def _merge(self, layer: Mapping[str, Any], trusted: bool, origin: str) -> None:
         for key, given in layer.items():
@@ -130,11 +128,6 @@ class Settings:
                     warn(f"{where}: a project can only tighten '{key}', so it stays as it is.")
                     continue
             self.values[key] = combine(self.values.get(key), unstructure(value))
-
-
-@frozen
-class _Requires:
-    requires: tuple[str, ...] = ()
 
 
 def _read(path: Path) -> Mapping[str, Any]:

@@ -1,10 +1,11 @@
 """Templates, and text on its way to a model or a terminal."""
 
 import re
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
+
+import click
 
 RESULT_LIMIT = 30_000
 PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w.:/-]*)\}")
@@ -62,5 +63,13 @@ def duration(seconds: float) -> str:
     return f"{minutes}m {rest:02}s" if minutes else f"{rest}s" if rest else f"{seconds:.1f}s"
 
 
+def some(names: Sequence[str], most: int = 10) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def say(text: str, err: bool = False) -> None:
+    click.echo(printable(text), err=err)
+
+
 def warn(text: str) -> None:
-    print(f"warning: {printable(text)}", file=sys.stderr)
+    say(f"warning: {text}", err=True)

@@ -9,8 +9,7 @@ import anthropic
 import httpx2
 
 from stretto import Model, ProviderError, Reply, Request, Scope, Unavailable, UsageError
-from stretto_anthropic import requests
-from stretto_anthropic.replies import read_reply
+from stretto_anthropic import messages
 from stretto_providers import (
     ModelSettings,
     Prices,
@@ -27,7 +26,7 @@ KEY = "ANTHROPIC_API_KEY"
 
 def connect(scope: Scope, name: str) -> Model:
     own, client = ModelSettings.of(scope, f"anthropic:{name}"), scope.resource(_client)
-    transcripts, prices = Transcripts(requests, name, own.parameters), Prices(own, name, "anthropic")
+    transcripts, prices = Transcripts(messages, name, own.parameters), Prices(own, name, "anthropic")
     # `messages.stream` would encode the whole conversation again, and build a model class for every event.
     post = partial(client.post, "/v1/messages", cast_to=object, stream=True, stream_cls=anthropic.Stream[object])
 
@@ -36,7 +35,7 @@ def connect(scope: Scope, name: str) -> Model:
         try:
             with post(content=body, options={"headers": {"content-length": str(sum(map(len, body)))}}) as events:
                 check_stream(events.response, KEY)
-                return read_reply(events, progress, prices)
+                return messages.read_reply(events, progress, prices)
         except anthropic.APIStatusError as error:
             raise transcripts.recover(request, classify(error.response, error.body, KEY)) from None
         except (anthropic.APIConnectionError, httpx2.RequestError, json.JSONDecodeError) as error:

@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import evolve
 
-from stretto import ABORT, Failed, FollowUp, Paused, Scope, Step, StepResult, clip, paragraphs, prompt, structure
+from stretto import ABORT, Failed, FollowUp, Paused, Scope, Step, StepResult, clip, paragraphs, prompt, some, structure
 from stretto_checks import configuration, junit
 from stretto_checks.keys import PASSES, Check, CheckKeys, CheckSettings, merged
 from stretto_checks.results import EXISTING, Observed, Result, in_workspace, judge, listing, lost_tests, observe
@@ -186,7 +186,7 @@ class Gates:
             root.notice(f"No check ran, so Stretto has not verified this work.{advice}")
         before, paths = root.recall("test configuration"), root.recall("changed files", ())
         if before and (changed := configuration.changed(root.workspace, before, paths)):
-            said = f"Test configuration changed: {', '.join(changed[:20])}. Check that it tests as much as before."
+            said = f"Test configuration changed: {some(changed, 20)}. Check that it tests as much as before."
             root.notice(said, "warning")
         for result in self._latest(self.checks):
             if result.passed and EXISTING in result.summary:

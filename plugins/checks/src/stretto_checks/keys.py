@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from attrs import field, frozen, validators
+from attrs import field, frozen
+from attrs.validators import gt
 
 from stretto import setting
 
@@ -12,14 +13,8 @@ PASSES = r"""passes\(\s*(["'])(.*\S.*)\1\s*\)"""
 @frozen
 class Check:
     run: str = field(metadata={"help": "The command. It may write JUnit XML to {junit}, and name {report_dir}."})
-    allow_existing_failures: bool = field(
-        default=False, metadata={"help": "Let through the tests that failed before the run began."}
-    )
-    timeout_seconds: float = field(
-        default=30 * 60,
-        validator=validators.gt(0),
-        metadata={"help": "How long it may take before it counts as failing."},
-    )
+    allow_existing_failures: bool = setting(False, "Let through the tests that failed before the run began.")
+    timeout_seconds: float = setting(1800, "How long it may take before it counts as failing.", validator=gt(0))
 
 
 def merged(written: Iterable[str | Check]) -> list[Check]:
@@ -39,13 +34,9 @@ def _commands(_: object, __: object, written: tuple[str | Check, ...]) -> None:
 
 @frozen
 class CheckKeys:
-    checks: tuple[str | Check, ...] = field(
-        default=(), validator=_commands, metadata={"help": "Commands that must pass when the step ends."}
-    )
-    defer_checks: bool = field(
-        default=False, metadata={"help": "Leave the run's own checks to later steps, as when writing a failing test."}
-    )
-    skip_checks_on: tuple[str, ...] = field(default=(), metadata={"help": "More statuses that end the step unchecked."})
+    checks: tuple[str | Check, ...] = setting((), "Commands that must pass when the step ends.", validator=_commands)
+    defer_checks: bool = setting(False, "Leave the run's own checks to later steps, as when writing a failing test.")
+    skip_checks_on: tuple[str, ...] = setting((), "More statuses that end the step unchecked.")
 
 
 @frozen

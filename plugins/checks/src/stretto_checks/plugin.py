@@ -1,20 +1,17 @@
 """Runs checks at the end of a step and before a run completes, and says what they found."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from re import Match
 from typing import TYPE_CHECKING, Any
 
-from stretto import COMPLETE, Condition, FollowUp, Keys, Move, Scope, Step, StepResult, hookimpl
+from stretto import COMPLETE, Condition, FollowUp, Keys, Move, Scope, Step, StepResult, hookimpl, on_use
 from stretto_checks.keys import PASSES, CheckKeys, CheckSettings
 
 if TYPE_CHECKING:
     from stretto_checks.gates import Gates
 
 
-def _open(scope: Scope) -> "Gates":
-    from stretto_checks.gates import Gates
-
-    return Gates(scope)
+_open: "Callable[[Scope], Gates]" = on_use("stretto_checks.gates:Gates")
 
 
 def _gates(scope: Scope) -> "Gates":

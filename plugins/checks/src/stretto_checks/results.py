@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from attrs import field, frozen
 
-from stretto import Command, Scope, Step, clip, paragraphs
+from stretto import Command, Scope, Step, clip, paragraphs, some
 from stretto_checks import junit
 from stretto_checks.keys import Check
 
@@ -103,8 +103,7 @@ def judge(scope: Scope, check: Check, before: Observed, accepted: Container[str]
         failed = False
     facts = [f"timed out after {check.timeout_seconds:g} s" if now.exit_code is None else f"exit code {now.exit_code}"]
     facts += [f"{count:,} {verdict}" for verdict, count in sorted(Counter(now.tests.values()).items())]
-    more = f" and {len(old) - 5:,} more" if len(old) > 5 else ""
-    facts += [f"{EXISTING}: {', '.join(old[:5])}{more}"] if old else []
+    facts += [f"{EXISTING}: {some(old, 5)}"] if old else []
     new = listing("New failures", [name for name in failing if name not in failed_before]) if before.tests else ""
     # A suite that broke down has not lost its tests: its output says what to mend.
     broken = failed and (not now.tests or "unloadable" in map(now.tests.get, set(failing) - failed_before))

@@ -14,8 +14,8 @@ from stretto import (
     UsageError,
     attend,
     choose_model,
-    completer,
-    printable,
+    definition_option,
+    say,
 )
 from stretto_cli.editor import edit
 from stretto_cli.questions import Keyboard, at_terminal
@@ -23,9 +23,7 @@ from stretto_cli.solo import in_place, solo
 
 
 @click.command(cls=RunCommand)
-@click.option(
-    "-a", "--agent", default="coder", shell_complete=completer("agent"), help="A name or file; coder if none."
-)
+@definition_option("agent", "The agent; coder if none.", "coder")
 @click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
 @click.pass_obj
 def chat(plugins: Plugins, /, agent: str, as_json: bool, **options: Any) -> None:
@@ -34,7 +32,7 @@ def chat(plugins: Plugins, /, agent: str, as_json: bool, **options: Any) -> None
     partner = project.catalog.agent(agent)
     # Nobody should type a long message only to learn that there is no model.
     model = choose_model(project, partner.model)
-    click.echo(printable(f"Chat with {partner.name} on {model}, in {project.root}. Ctrl+D ends it."), err=True)
+    say(f"Chat with {partner.name} on {model}, in {project.root}. Ctrl+D ends it.", err=True)
     if first := edit() if at_terminal() else _piped_line():
         attend(Run.new(project, first, solo("chat", partner)), as_json)
 

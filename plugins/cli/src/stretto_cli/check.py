@@ -9,7 +9,7 @@ import click
 import stretto
 from stretto import ABORT, COMPLETE, Plugins, Project, Rank, Step, UsageError, Workflow
 from stretto_cli.amounts import count
-from stretto_cli.routes import START, routes
+from stretto_cli.graph import START, routes
 
 Finding = tuple[Literal["ok", "warning", "error"], str]
 
@@ -25,15 +25,14 @@ def check(plugins: Plugins, workflows: tuple[str, ...]) -> None:
     failed = False
     for level, text in examine(project, workflows):
         failed |= level == "error"
-        click.echo(stretto.printable(f"{level}: {text}"), err=level != "ok")
+        stretto.say(f"{level}: {text}", err=level != "ok")
     raise SystemExit(2 if failed else 0)
 
 
 def examine(project: Project, named: Iterable[str] = ()) -> Iterator[Finding]:
     # A standard workflow may need a plugin that the user chose to leave out, so it must work only if it is named.
-    must_work = dict.fromkeys(named, True) or {
-        winner.name: winner.rank != Rank.STANDARD for _, winner in project.catalog.with_winners("workflow")
-    }
+    winners = {entry.name: entry for entry in reversed(project.catalog.entries("workflow"))}
+    must_work = dict.fromkeys(named, True) or {name: winners[name].rank != Rank.STANDARD for name in sorted(winners)}
     if not must_work:
         yield "error", "There is no workflow. `stretto new workflow NAME` writes one."
     for name in must_work:

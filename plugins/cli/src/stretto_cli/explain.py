@@ -27,8 +27,8 @@ class Placeholders:
 
 @click.command(cls=RunCommand)
 @click.argument("task")
-@click.option("-w", "--workflow", shell_complete=stretto.completer("workflow"), help="The workflow, by name or file.")
-@click.option("-a", "--agent", shell_complete=stretto.completer("agent"), help="One agent to explain instead.")
+@stretto.definition_option("workflow", "The workflow to explain.")
+@stretto.definition_option("agent", "One agent to explain instead.")
 @click.pass_obj
 def explain(plugins: Plugins, /, task: str, workflow: str | None, agent: str | None, **options: Any) -> None:
     """Show which microagents TASK fires and why, and each step's prompt with its size. No model is called."""
@@ -37,7 +37,7 @@ def explain(plugins: Plugins, /, task: str, workflow: str | None, agent: str | N
     with run.scope as root:
         steps = list(_open(root, run.state.start.workflow))
         lines = [*_microagents(root, steps), *(line for step in steps for line in _prompt(step))]
-    click.echo(stretto.printable("\n".join([*lines, "Tokens are estimates, at four bytes each."])))
+    stretto.say("\n".join([*lines, "Tokens are estimates, at four bytes each."]))
 
 
 def _open(parent: Scope, part: Step | Workflow) -> Iterator[Scope]:

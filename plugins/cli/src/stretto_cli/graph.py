@@ -1,4 +1,4 @@
-"""`stretto graph`."""
+"""The ways that a run can really take through a workflow, and `stretto graph`, which draws them."""
 
 import re
 from collections.abc import Iterator
@@ -7,9 +7,9 @@ from itertools import count
 import click
 
 from stretto import ABORT, COMPLETE, Plugins, Project, Step, Workflow, completer, printable
-from stretto_cli.routes import START, routes
 
 SIGNS = re.compile(r"""["#$%&*:;<>\[\\\]`{|}~]|(?<![^\W_])_|^[-+]|(?<=\d)[.)](?= )""")
+START = ""
 
 
 @click.command()
@@ -64,3 +64,19 @@ def _label(text: str) -> str:
 
 def _indented(lines: Iterator[str]) -> Iterator[str]:
     return (f"    {line}" for line in lines)
+
+
+def routes(workflow: Workflow) -> Iterator[tuple[str, str, str]]:
+    """Each as from, condition and to. `on_no_status` is a route, and nothing gets past an `always`."""
+    yield START, "", workflow.initial_step or workflow.steps[0].name
+    closed: set[str] = set()
+    for step, transition in workflow.routes():
+        if step.name not in closed:
+            yield step.name, transition.condition, transition.next_step
+        if transition.condition.strip().lower() == "always":
+            closed.add(step.name)
+    for step in workflow.steps:
+        ends = {"complete": COMPLETE, "continue": workflow.following[step.name], "stay": step.name}
+        needs_status = (step.transitions or step.keys.get("statuses")) and step.name not in closed
+        if needs_status and (end := ends.get(step.keys.get("on_no_status", ""))):
+            yield step.name, "no status", end

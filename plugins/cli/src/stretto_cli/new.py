@@ -10,7 +10,7 @@ from typing import get_args
 
 import click
 
-from stretto import Kind, Plugins, Project, UsageError, install_command, printable
+from stretto import Kind, Plugins, Project, UsageError, install_command, say
 
 TEMPLATES = Path(__file__).parent / "templates"
 PROJECTS = ("pack", "tool", "backend", "trigger", "condition", "source")
@@ -47,11 +47,11 @@ def new(plugins: Plugins, kind: str, name: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         text = BLANK.sub(lambda match: blanks[match[1]], template.read_text(encoding="utf-8"))
         path.write_text(text, encoding="utf-8")
-    click.echo(printable(f"Wrote {target}"))
+    say(f"Wrote {target}")
     if kind in PROJECTS:
         install = install_command("pytest", editable=[str(target)])
         test = shlex.join([sys.executable, "-m", "pytest", str(target)])
-        click.echo(printable(f"Install it beside Stretto, and run its test:\n  {install}\n  {test}"))
+        say(f"Install it beside Stretto, and run its test:\n  {install}\n  {test}")
 
 
 def _word(name: str) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from attrs import field, frozen
+from attrs import frozen
 from attrs.validators import gt, optional
 
-from stretto import MAX_STEPS, Step, Workflow
+from stretto import MAX_STEPS, Step, Workflow, setting
 
 KINDS = ("parallel", "run", "ask", "call")
 MAX_DEPTH = 5
@@ -33,15 +33,11 @@ def _within_limits(_: object, __: object, called: Workflow) -> None:
 
 @frozen
 class FlowKeys:
-    parallel: tuple[Step, ...] = field(default=(), metadata={"help": "Steps to run at the same time."})
-    concurrency: int | None = field(
-        default=None, validator=optional(gt(0)), metadata={"help": "The most members of `parallel` to run at once."}
-    )
-    edit_in_turn: bool = field(default=False, metadata={"help": "Lets several members edit, one after another."})
-    run: str | None = field(default=None, metadata={"help": "A command. Variables arrive as $STRETTO_TASK and so on."})
-    timeout_seconds: float = field(default=1800, validator=gt(0), metadata={"help": "How long `run` may take."})
-    ask: str | None = field(default=None, metadata={"help": "A question for a person."})
-    call: Workflow | None = field(
-        default=None, validator=optional(_within_limits), metadata={"help": "A workflow's name, or its file."}
-    )
-    show: bool = field(default=False, metadata={"help": "Whether the step's last reply is shown when the run ends."})
+    parallel: tuple[Step, ...] = setting((), "Steps to run at the same time.")
+    concurrency: int | None = setting(None, "The most members of `parallel` to run at once.", validator=optional(gt(0)))
+    edit_in_turn: bool = setting(False, "Lets several members edit, one after another.")
+    run: str | None = setting(None, "A command. Variables arrive as $STRETTO_TASK and so on.")
+    timeout_seconds: float = setting(1800, "How long `run` may take.", validator=gt(0))
+    ask: str | None = setting(None, "A question for a person.")
+    call: Workflow | None = setting(None, "A workflow's name, or its file.", validator=optional(_within_limits))
+    show: bool = setting(False, "Whether the step's last reply is shown when the run ends.")

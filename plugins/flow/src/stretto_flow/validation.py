@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from stretto import Project, Step, UsageError, warn
-from stretto_flow.conditions import AGGREGATES, ALL, listed
-from stretto_flow.group import edits
+from stretto_flow.group import AGGREGATES, ALL, edits, listed
 from stretto_flow.keys import FlowKeys
 
 ENDINGS = {"run": ("done", "failed"), "call": ("done", "aborted")}

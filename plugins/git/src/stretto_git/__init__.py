@@ -3,11 +3,10 @@
 from typing import TYPE_CHECKING
 
 from stretto import lazy_names
-from stretto_git.settings import GitSettings
 
 if TYPE_CHECKING:
     from stretto_git.commits import Conflict, Pile, capture, check_branch, merger, resolve
     from stretto_git.repository import GitError, git
 
-__all__ = ["Conflict", "GitError", "GitSettings", "Pile", "capture", "check_branch", "git", "merger", "resolve"]
+__all__ = ["Conflict", "GitError", "Pile", "capture", "check_branch", "git", "merger", "resolve"]
 __getattr__ = lazy_names(__name__, __all__, "repository", "commits")

@@ -4,13 +4,12 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
-from stretto import StrettoError
+from stretto import StrettoError, some
 from stretto_git.commits import Conflict, merge_trees
 from stretto_git.diffs import Change
 from stretto_git.repository import GitError, Repository, fields
 from stretto_git.secrets import filters_of, may_encrypt
 from stretto_git.snapshots import borrow
-from stretto_git.work import some
 
 
 def apply_changes(changes: list[Change], excluded: list[str]) -> list[str]:

@@ -6,12 +6,12 @@ import sys
 import click
 from attrs import evolve
 
-from stretto import FINAL, Plugins, Project, StrettoError, UsageError, printable, structure
+from stretto import FINAL, Plugins, Project, StrettoError, UsageError, printable, say, some, structure
 from stretto_git.applying import apply_changes
 from stretto_git.diffs import Change
 from stretto_git.repository import Repository
 from stretto_git.snapshots import own_folders
-from stretto_git.work import Origin, some
+from stretto_git.work import Origin
 from stretto_git.worktree import Made, Worktree
 from stretto_journal import Journal, find, journals
 
@@ -61,10 +61,6 @@ class Past:
         return changes
 
 
-def _say(text: str, err: bool = False) -> None:
-    click.echo(printable(text), err=err)
-
-
 @click.command()
 @click.argument("run", required=False)
 @click.pass_obj
@@ -78,7 +74,7 @@ def diff(plugins: Plugins, run: str | None) -> None:
     else:
         raise StrettoError(f"Run {past.journal.id} has no branch, and has recorded no diff.")
     if not patch:
-        _say(f"Run {past.journal.id} changed nothing.", err=True)
+        say(f"Run {past.journal.id} changed nothing.", err=True)
     elif terminal:
         for line in printable(patch).splitlines():
             click.secho(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
@@ -102,11 +98,11 @@ def apply(plugins: Plugins, run: str | None, force: bool) -> None:
         raise UsageError(f"Run {name} did not complete ({past.status}). To apply its work so far, add --force.")
     changes = [change for change in past.changes() if change.paths()]
     if not changes:
-        _say(f"Run {name} changed nothing.")
+        say(f"Run {name} changed nothing.")
     elif paths := apply_changes(changes, own_folders(root, past.project.home)):
-        _say(f"Applied run {name} to {root}: {some(paths)}.")
+        say(f"Applied run {name} to {root}: {some(paths)}.")
     else:
-        _say(f"Your files have the change of run {name} already.")
+        say(f"Your files have the change of run {name} already.")
 
 
 @click.command()
@@ -120,13 +116,13 @@ def clean(plugins: Plugins, runs: tuple[str, ...], force: bool) -> None:
         if not (project.home / "worktrees" / journal.id).exists():
             continue
         if (status := journal.summary().state) not in FINAL:
-            _say(f"Kept {journal.id}: it is {'running' if status == 'running' else 'resumable'}.")
+            say(f"Kept {journal.id}: it is {'running' if status == 'running' else 'resumable'}.")
         elif worktree := Past(plugins, journal).worktree():
             if not force and (unsaved := worktree.unsaved()):
-                _say(f"Kept {journal.id}: no commit holds {some(unsaved)} in {worktree.folder}. --force removes it.")
+                say(f"Kept {journal.id}: no commit holds {some(unsaved)} in {worktree.folder}. --force removes it.")
                 kept += 1
             else:
                 worktree.remove()
                 removed += 1
-    _say(f"Removed {removed} worktree{'' if removed == 1 else 's'}. Branches and journals are kept.")
+    say(f"Removed {removed} worktree{'' if removed == 1 else 's'}. Branches and journals are kept.")
     sys.exit(1 if kept else 0)

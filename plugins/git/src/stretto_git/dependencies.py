@@ -8,9 +8,9 @@ from pathlib import Path
 from stretto import Failed, Scope
 from stretto_git import python
 from stretto_git.extensions import COMPILED
+from stretto_git.plugin import GitSettings
 from stretto_git.processes import Check, run
 from stretto_git.repository import Repository, fields
-from stretto_git.settings import GitSettings
 from stretto_git.snapshots import BY_PRODUCTS, pattern
 
 # What building a Python package leaves among its sources, such as `_version.py` and extension modules.

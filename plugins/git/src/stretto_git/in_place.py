@@ -28,7 +28,7 @@ def _small(root: Path) -> bool:
 class InPlace(Work):
     def __init__(self, scope: Scope) -> None:
         super().__init__(scope)
-        if not self.origin and (self.settings.branch or self.settings.start_from):
+        if self.settings.branch or self.settings.start_from:
             raise UsageError("--branch and --start-from need a git repository, and cannot go with --in-place.")
         self.store = scope.project.home / "snapshots" / scope.run.id
         self.files: Files | None = None

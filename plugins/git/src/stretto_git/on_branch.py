@@ -5,14 +5,14 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from stretto import FINAL, Failed, Outcome, Scope, ToolResult, UsageError, structure
+from stretto import FINAL, Failed, Outcome, Scope, ToolResult, UsageError, some, structure
 from stretto_git import dependencies
 from stretto_git.commits import check_branch, commit_files
 from stretto_git.diffs import Change, masked
 from stretto_git.extensions import Extensions
 from stretto_git.repository import GitError, Repository
 from stretto_git.snapshots import REPORTS, own_folders
-from stretto_git.work import Origin, Work, some
+from stretto_git.work import Origin, Work
 from stretto_git.worktree import Made, Worktree, remove_folder
 
 LEFT_OUT = "Left off the branch, as they look like secrets, cannot be read or need a git filter such as git-crypt"
@@ -29,6 +29,8 @@ class OnBranch(Work):
         self._task = scope.filter(scope.state.start.task.strip().splitlines()[0])[:100]
         if not self.origin:
             self._branch, self._start = self._choose()
+        elif self.settings.in_place or self.settings.branch not in (None, self.origin.branch):
+            raise UsageError(f"This run keeps its branch, {self.origin.branch}. Leave out --in-place and --branch.")
 
     def _choose(self) -> tuple[str, str | None]:
         """The branch's name, and the commit that `start_from` names."""

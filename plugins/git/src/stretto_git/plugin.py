@@ -3,11 +3,24 @@
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
-from stretto import FollowUp, Outcome, Scope, StepResult, Subcommand, Workspace, hookimpl, prompt
-from stretto_git.settings import GitSettings
+from attrs import frozen
+
+from stretto import FollowUp, Outcome, Scope, StepResult, Subcommand, Workspace, hookimpl, prompt, setting
 
 if TYPE_CHECKING:
     from stretto_git.work import Work
+
+
+@frozen
+class GitSettings:
+    in_place: bool = setting(False, "Work directly on your files, with no worktree or branch.", option="--in-place")
+    branch: str | None = setting(None, "The name of the run's new branch.", option="--branch NAME")
+    start_from: str | None = setting(
+        None, "Start from this commit instead of your files as they are.", option="--start-from COMMIT"
+    )
+    setup: tuple[str, ...] = setting((), "Commands that prepare the workspace, once, in the sandbox.", project=True)
+    copy_files: tuple[str, ...] = setting((), "Ignored files to copy into the worktree, as .gitignore patterns.")
+    keep_worktree: bool = setting(True, "Keep a finished run's worktree, even if it holds nothing but its commits.")
 
 
 def _work(scope: Scope) -> "Work":

@@ -2,7 +2,6 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from attrs import evolve, frozen
 
 from stretto import Command, Failed, Outcome, Scope, Step, clip, paragraphs, prompt, structure
 from stretto_git.diffs import Change, for_model, fork_point
-from stretto_git.settings import GitSettings
+from stretto_git.plugin import GitSettings
 
 SETUP_TIMEOUT = 30 * 60
 RECORDED_DIFF = 500_000
@@ -25,10 +24,6 @@ class Origin:
     """The files at the start: a commit, or, in place, a tree."""
     head: str | None
     """The user's HEAD at the start."""
-
-
-def some(paths: Sequence[str]) -> str:
-    return ", ".join(paths[:10]) + (f" and {len(paths) - 10:,} more" if len(paths) > 10 else "")
 
 
 class Work(ABC):

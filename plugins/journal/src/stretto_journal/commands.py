@@ -7,7 +7,7 @@ from typing import Any
 import click
 from attrs import asdict
 
-from stretto import Plugins, Project, RunCommand, UsageError, attend, money, printable, warn
+from stretto import Plugins, Project, RunCommand, UsageError, attend, money, say, warn
 from stretto_journal.resuming import resumed
 from stretto_journal.store import Summary, find, journals
 from stretto_journal.wording import moment
@@ -43,7 +43,7 @@ def runs(plugins: Plugins, as_json: bool) -> None:
     for row in rows:
         cost = money(row["usage"]["cost_usd"]) if row["usage"] else ""
         line = f"{row['run']:{width}}  {moment(row['started'])}  {row['state']:11} {cost:>8}  {row['task'][:60]}"
-        click.echo(printable(line))
+        say(line)
 
 
 def _row(summary: Summary) -> dict[str, Any]:
@@ -98,4 +98,4 @@ def report(plugins: Plugins, run: str | None, output: Path | None) -> None:
     output = output or project.home / "reports" / f"{name}.html"
     output.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     output.write_text(page, encoding="utf-8")
-    click.echo(printable(str(output)))
+    say(str(output))

@@ -1,26 +1,22 @@
 """Refuses the request, call or move that would take a run past a limit."""
 
 from stretto import Move, Request, Scope, ToolCall, hookimpl
-from stretto_limits.settings import LimitSettings
+from stretto_limits import budget, repeats, stalemate
 
 
 @hookimpl
 def stretto_settings() -> list[type]:
-    return [LimitSettings]
+    return [budget.LimitSettings]
 
 
 @hookimpl
 def stretto_prepare(scope: Scope) -> None:
-    from stretto_limits.budget import check_prices
-
     scope.run.budgeted = True
-    check_prices(scope)
+    budget.check_prices(scope)
 
 
 @hookimpl
 def stretto_authorise(scope: Scope, action: object) -> str | None:
-    from stretto_limits import budget, repeats, stalemate
-
     match action:
         case Request():
             budget.check_spending(scope)

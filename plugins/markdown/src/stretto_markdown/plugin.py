@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from stretto import Agent, Entry, Kind, Project, Scope, Tool, Toolset, hookimpl
+from stretto import Agent, Entry, Kind, Project, Toolset, hookimpl, on_use
 
 
 # Last, so that an entry of `agents.yaml` wins over the bare prompt file that it names.
@@ -22,10 +22,4 @@ def stretto_read_definition(project: Project, kind: Kind, path: Path) -> Agent |
 
 @hookimpl
 def stretto_tools() -> list[Toolset]:
-    return [Toolset("Skill", _open_skills, "read", implicit=True)]
-
-
-def _open_skills(scope: Scope, _: str) -> list[Tool]:
-    from stretto_markdown.skills import skill_tools
-
-    return skill_tools(scope)
+    return [Toolset("Skill", on_use("stretto_markdown.skills:skill_tools"), "read", implicit=True)]

@@ -14,7 +14,7 @@ MAX_DESCRIPTION = 1024
 MAX_LISTED_FILES = 100
 
 
-def skill_tools(scope: Scope) -> list[Tool]:
+def skill_tools(scope: Scope, _: str) -> list[Tool]:
     skills = {one.name: one for one in reversed(scope.state.start.microagents) if one.keys.get("skill")}
     if not skills:
         return []

@@ -3,7 +3,11 @@
 import re
 from typing import Literal
 
-from attrs import field, frozen
+from attrs import frozen
+
+from stretto import setting
+
+Fallback = Literal["complete", "continue", "stay"]
 
 
 def _compiles(_: object, __: object, patterns: dict[str, str]) -> None:
@@ -22,17 +26,11 @@ def _compiles(_: object, __: object, patterns: dict[str, str]) -> None:
 
 @frozen
 class AgentKeys:
-    status_patterns: dict[str, str] = field(
-        factory=dict, validator=_compiles, metadata={"help": "Regular expressions that replace markers, by status."}
-    )
+    status_patterns: dict[str, str] = setting({}, "Expressions that replace markers, by status.", validator=_compiles)
 
 
 @frozen
 class StepKeys:
-    on_no_status: Literal["complete", "continue", "stay"] | None = field(
-        default=None, metadata={"help": "Where to go if the agent reports no status even when asked."}
-    )
-    status_rules_prompt: str = field(default="", metadata={"help": "Text to append to the instruction."})
-    statuses: tuple[str, ...] = field(
-        default=(), metadata={"help": "For a step without transitions, the statuses of which it must report one."}
-    )
+    on_no_status: Fallback | None = setting(None, "Where to go if the agent reports no status even when asked.")
+    status_rules_prompt: str = setting("", "Text to append to the instruction.")
+    statuses: tuple[str, ...] = setting((), "For a step without transitions, the statuses of which it must report one.")

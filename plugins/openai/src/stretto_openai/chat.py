@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from stretto import Prompt, Reply, Request, ToolResult, Unavailable, Usage
-from stretto_openai.calls import arguments_text, make_calls
-from stretto_openai.deltas import merge, merge_calls
+from stretto_openai.pieces import arguments_text, make_calls, merge, merge_calls
 from stretto_providers import Json, Prices
 
 PATH = "/chat/completions"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from attrs import evolve
 
 from stretto import Failed, FollowUp, Reply, Scope, ToolSpec, prompt
-from stretto_openai.calls import make_calls
+from stretto_openai.pieces import make_calls
 from stretto_providers import read_arguments
 
 # Some chat templates put the opening tag in the prompt, so that the reply has only the closing one.

@@ -1,6 +1,6 @@
 import os
 
-from stretto import Backend, FollowUp, Model, Reply, Scope, hookimpl
+from stretto import Backend, FollowUp, Reply, Scope, hookimpl, on_use
 from stretto_providers import ProviderSettings
 
 DEFAULT = "gpt-6.2-sol"
@@ -14,9 +14,11 @@ def stretto_settings() -> list[type]:
 @hookimpl
 def stretto_backends() -> list[Backend]:
     keyed = "for OpenAI, set OPENAI_API_KEY; for a compatible server, set OPENAI_BASE_URL and add -m openai:MODEL"
+    local = "for a model on your own machine, start Ollama and add -m ollama:MODEL"
+    default = DEFAULT if os.environ.get("OPENAI_API_KEY") else None
     return [
-        Backend("openai", _openai, lambda: DEFAULT if os.environ.get("OPENAI_API_KEY") else None, setup=keyed),
-        Backend("ollama", _ollama, setup="for a model on your own machine, start Ollama and add -m ollama:MODEL"),
+        Backend("openai", on_use("stretto_openai.server:connect"), lambda: default, setup=keyed),
+        Backend("ollama", on_use("stretto_openai.ollama:connect"), setup=local),
     ]
 
 
@@ -28,15 +30,3 @@ def stretto_review(scope: Scope) -> FollowUp | None:
     from stretto_openai import markup
 
     return markup.review(scope, reply)
-
-
-def _openai(scope: Scope, name: str) -> Model:
-    from stretto_openai import server
-
-    return server.connect(scope, name)
-
-
-def _ollama(scope: Scope, name: str) -> Model:
-    from stretto_openai import ollama
-
-    return ollama.connect(scope, name)

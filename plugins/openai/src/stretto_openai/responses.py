@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from stretto import Prompt, Reply, Request, ToolResult, Unavailable, Usage, paragraphs
-from stretto_openai.calls import arguments_text, make_calls
+from stretto_openai.pieces import arguments_text, make_calls
 from stretto_providers import Json, Prices
 
 PATH = "/responses"

@@ -14,25 +14,22 @@ from stretto import (
     Project,
     RunCommand,
     UsageError,
-    completer,
+    definition_option,
     events,
     on_interrupt,
     print_json,
     printable,
     read_task,
+    say,
 )
 from stretto_queue import editing
-from stretto_queue.showing import Display, line, say, totals
+from stretto_queue.showing import Display, line, totals
 from stretto_queue.store import Queue
 from stretto_queue.working import Shift
 
-
-class QueueCommand(RunCommand):
-    """Each task has a branch of its own, so the options that say otherwise are left out."""
-
-    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        unfit = {"in_place", "workspace", *(() if self.name == "add" else ("branch", "start_from"))}
-        return [one for one in super().get_params(ctx) if one.name not in unfit]
+# Each task has a branch of its own, which only `add` can say anything about.
+ELSEWHERE = ("in_place", "workspace")
+SETTLED = (*ELSEWHERE, "branch", "start_from")
 
 
 @click.group()
@@ -44,13 +41,13 @@ def _open() -> Queue:
     return Queue(Project(plugins=click.get_current_context().ensure_object(Plugins)))
 
 
-@queue.command(cls=QueueCommand)
+@queue.command(cls=RunCommand, without=ELSEWHERE)
 @click.argument("task", required=False)
 @click.option(
     "-f", "--file", type=click.Path(path_type=Path), help="Add the items of a YAML or Markdown list, or lines."
 )
-@click.option("-w", "--workflow", metavar="NAME_OR_FILE", shell_complete=completer("workflow"), help="The workflow.")
-@click.option("-a", "--agent", metavar="NAME_OR_FILE", shell_complete=completer("agent"), help="One agent instead.")
+@definition_option("workflow", "The workflow.")
+@definition_option("agent", "One agent instead.")
 @click.option("--after", multiple=True, metavar="ID", help="Wait for this task, and start from its result.")
 def add(
     task: str | None, file: Path | None, workflow: str | None, agent: str | None, after: tuple[str, ...], **options: Any
@@ -65,14 +62,16 @@ def add(
     click.echo("\n".join(map(str, ids)))
 
 
-@queue.command(cls=QueueCommand)
+@queue.command(cls=RunCommand, without=SETTLED)
 @click.option("-j", "--jobs", type=click.IntRange(1, 256), metavar="N", help="Tasks to work on at once.  [default: 1]")
+@click.option("--max-cost", metavar="USD", help="Pause when all of the tasks together have cost this much.")
+@click.option("--max-tokens", metavar="N", help="Pause when all of the tasks together have used this many tokens.")
 @click.option("--watch", is_flag=True, help="Keep waiting for new tasks and answers.")
 @click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON, with its task's id.")
 @click.option("--temporal", metavar="HOST:PORT", help="Hand the tasks to this Temporal cluster's workers.")
 @click.option("--remote", metavar="NAME", default="origin", help="The git remote that they share.  [default: origin]")
 def run(jobs: int | None, watch: bool, as_json: bool, temporal: str | None, remote: str, **options: Any) -> None:
-    """Work through the tasks. --max-cost and --max-tokens are for all of them together."""
+    """Work through the tasks."""
     opened = _open()
     if not temporal:
         shift = Shift(opened, jobs or 1, watch, **options)
@@ -100,7 +99,7 @@ def list_tasks(as_json: bool) -> None:
         ]
         return click.echo(json.dumps(rows))
     click.echo(printable("".join(f"{line(task)}\n" for task in tasks)), nl=False)
-    say(totals((night := opened.night()).own(tasks), night))
+    say(totals((night := opened.night()).own(tasks), night), err=True)
 
 
 @queue.command(context_settings={"ignore_unknown_options": True})
@@ -111,7 +110,7 @@ def answer(id: int, text: str) -> None:
     editing.put_back(_open(), id, text)
 
 
-@queue.command(cls=QueueCommand)
+@queue.command(cls=RunCommand, without=SETTLED)
 @click.argument("ids", metavar="[ID...]", type=int, nargs=-1)
 def retry(ids: tuple[int, ...], **options: Any) -> None:
     """Put tasks back (by default, all that failed), to go on where they stopped. Options raise their limits."""

@@ -3,13 +3,11 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import click
-
-from stretto import duration, events, money, printable
+from stretto import duration, events, money, printable, say
 from stretto_queue.merging import Trial
 from stretto_queue.rules import Night, Task
 from stretto_queue.working import Shift
@@ -19,10 +17,6 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 COLOURS = {"running": "cyan", "paused": "yellow", "failed": "red", "aborted": "red", "completed": "green"}
-
-
-def say(text: str) -> None:
-    click.echo(printable(text), err=True)
 
 
 def _remark(task: Task) -> str:
@@ -71,7 +65,7 @@ class Display:
         finally:
             if self.live:
                 self.live.stop()
-        self._sum_up(*self._look())
+        say("\n".join(self._summary(*self._look())), err=True)
         self.trial.keep()
         return code
 
@@ -92,7 +86,7 @@ class Display:
         if self.live:
             self.live.console.print(printable(text), markup=False, highlight=False, emoji=False, soft_wrap=True)
         else:
-            say(text)
+            say(text, err=True)
 
     def _look(self) -> tuple[list[Task], Night]:
         everything, night = self.shift.queue.tasks().values(), self.shift.queue.night()
@@ -124,22 +118,21 @@ class Display:
         wide = [Column(name, no_wrap=True, ratio=1) for name in ("task", "")]
         table = Table("id", "state", "cost", *wide, box=None, expand=True, caption_justify="left")
         table.caption = totals(tasks, night)
-        for task in [task for state in ("running", "paused", "waiting") for task in tasks if task.state == state][
-            :height
-        ]:
+        unfinished = [task for state in ("running", "paused", "waiting") for task in tasks if task.state == state]
+        for task in unfinished[:height]:
             remark = self._doing.get(task.id, "") if task.state == "running" else _remark(task)
             state = Text(task.state, COLOURS.get(task.state, "dim"))
             table.add_row(str(task.id), state, money(task.cost), Text(task.title), Text(printable(remark), "dim"))
         return table
 
-    def _sum_up(self, tasks: Sequence[Task], night: Night) -> None:
-        say(f"\n{totals(tasks, night)}")
-        for task in (task for task in tasks if task.state in ("paused", "failed") and task.reason != night.refusal):
-            say(f"Task {task.id} {'is paused' if task.state == 'paused' else 'failed'}: {task.reason[:2000]}")
-        for id, conflict in self.trial.conflicts.items():
-            say(f"Task {id}: {conflict}")
+    def _summary(self, tasks: Sequence[Task], night: Night) -> Iterator[str]:
+        yield f"\n{totals(tasks, night)}"
+        stuck = [task for task in tasks if task.state in ("paused", "failed")]
+        for task in (task for task in stuck if task.reason != night.refusal):
+            yield f"Task {task.id} {'is paused' if task.state == 'paused' else 'failed'}: {task.reason[:2000]}"
+        yield from (f"Task {id}: {conflict}" for id, conflict in self.trial.conflicts.items())
         if night.refusal and not night.over:
-            say(night.refusal)
-        if any(task.state in ("paused", "failed") for task in tasks):
-            say("To put a task back: stretto queue answer ID TEXT, or stretto queue retry ID, with any higher limit")
-        say("To see the whole night: stretto report" if tasks else "To add one: stretto queue add TASK")
+            yield night.refusal
+        if stuck:
+            yield "To put a task back: stretto queue answer ID TEXT, or stretto queue retry ID, with any higher limit"
+        yield "To see the whole night: stretto report" if tasks else "To add one: stretto queue add TASK"

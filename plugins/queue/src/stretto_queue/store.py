@@ -185,6 +185,4 @@ class Queue:
 
 
 def _row(task: Task) -> list[object]:
-    return [
-        " ".join(map(str, value)) if isinstance(value, tuple) else value for value in astuple(task, recurse=False)[1:]
-    ]
+    return [" ".join(map(str, one)) if isinstance(one, tuple) else one for one in astuple(task, recurse=False)[1:]]

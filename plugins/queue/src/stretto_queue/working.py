@@ -78,9 +78,8 @@ class Shift:
         with self.queue.transaction():
             tasks = self.queue.tasks().values()
             with self.queue.spending() as night:
-                night.over = all(task.state in ENDED for task in tasks) and not (
-                    self.watch or self.queue.owners.present
-                )
+                goes_on = self.watch or self.queue.owners.present
+                night.over = all(task.state in ENDED for task in tasks) and not goes_on
             for skipped in (task for task in tasks if night.over and task.night is None):
                 with self.queue.changing(skipped.id) as task:
                     task.night = night.number

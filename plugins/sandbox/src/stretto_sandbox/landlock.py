@@ -6,7 +6,7 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
-from stretto import UsageError
+from stretto import UsageError, some
 from stretto_sandbox import restrict
 from stretto_sandbox.mechanism import Mechanism, Plan, trial
 from stretto_sandbox.policy import Access, Rules, access
@@ -39,8 +39,7 @@ class Landlock(Mechanism):
     def shortcomings(self, plan: Plan) -> list[str]:
         limits = ["change the mode and times of your files outside the workspace", "use /dev/shm and your terminals"]
         if paths := _unprotected(plan.rules):
-            more = f" and {len(paths) - 5} more" if paths[5:] else ""
-            limits.append(f"read and change {', '.join(map(str, paths[:5]))}{more}")
+            limits.append(f"read and change {some([*map(str, paths)], 5)}")
         limits += ["signal your other processes"] if self._version < restrict.SCOPES_SINCE else []
         losses = ["write to /tmp (they have $TMPDIR)"]
         losses += ["use Unix sockets of their own"] if self._version < restrict.SOCKETS_SINCE else []

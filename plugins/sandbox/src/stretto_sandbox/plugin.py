@@ -1,14 +1,10 @@
 """Offers the runner `sandbox`, masks secrets, and holds the file tools to the same policy as commands."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from attrs import frozen
 
-from stretto import Runner, Scope, ToolCall, hookimpl, setting
-
-if TYPE_CHECKING:
-    from stretto_shell import KeptShell
+from stretto import Runner, Scope, ToolCall, hookimpl, on_use, setting
 
 
 @frozen
@@ -30,13 +26,7 @@ def stretto_settings() -> list[type]:
 
 @hookimpl
 def stretto_runners() -> list[Runner]:
-    return [Runner("sandbox", _open)]
-
-
-def _open(scope: Scope) -> "KeptShell":
-    from stretto_sandbox.runner import open_shell
-
-    return open_shell(scope)
+    return [Runner("sandbox", on_use("stretto_sandbox.runner:open_shell"))]
 
 
 @hookimpl

@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import field, frozen
 
-from stretto import ProviderError, Reply, Request, Scope, ToolCall, Usage, parse_yaml, read_text, structure
+from stretto import Model, ProviderError, Reply, Request, Scope, ToolCall, Usage, parse_yaml, read_text, structure
 
 
 @frozen
@@ -23,6 +23,10 @@ class Line:
     say: str = ""
     calls: tuple[Call, ...] = ()
     seconds: float = 0
+
+
+def connect(scope: Scope, file: str) -> Model:
+    return Model(Player(scope, file).complete, priced=True)
 
 
 class Player:

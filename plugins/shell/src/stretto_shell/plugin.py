@@ -2,8 +2,7 @@
 
 from attrs import frozen
 
-import stretto_shell
-from stretto import Command, Runner, Scope, Tool, ToolError, ToolResult, hookimpl, paragraphs, setting, tool
+from stretto import Command, Runner, Scope, Tool, ToolError, ToolResult, hookimpl, on_use, paragraphs, setting, tool
 
 LONGEST_TIMEOUT = 3600
 
@@ -28,7 +27,7 @@ def stretto_settings() -> list[type]:
 
 @hookimpl
 def stretto_runners() -> list[Runner]:
-    return [Runner("local", lambda scope: stretto_shell.KeptShell(scope))]
+    return [Runner("local", on_use("stretto_shell.shell:KeptShell"))]
 
 
 @hookimpl

@@ -23,6 +23,7 @@ from stretto import (
     Toolset,
     Workflow,
     hookimpl,
+    on_use,
 )
 from stretto_markdown import places
 
@@ -71,17 +72,12 @@ def stretto_keys() -> list[Keys]:
 
 @hookimpl
 def stretto_conditions() -> list[Condition]:
-    def holds(scope: Scope, match: Match[str], result: StepResult) -> bool:
-        from stretto_takt.facts import holds
-
-        return holds(scope, match, result)
-
     def statuses(match: Match[str]) -> list[str]:
         # A label that needs a person is not announced with the others, as the run may have none.
         return [match["label"]] if match["label"] and ATTENDED not in match["expression"] else []
 
     pattern = r'(?:(?P<first>status\("(?P<label>.+?)"\)|a(?:ll|ny)\(.+?\)) && )?when\((?P<expression>.+)\)'
-    return [Condition("when(EXPRESSION)", pattern, holds, statuses)]
+    return [Condition("when(EXPRESSION)", pattern, on_use("stretto_takt.facts:holds"), statuses)]
 
 
 @hookimpl

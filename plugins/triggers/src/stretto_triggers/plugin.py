@@ -1,12 +1,9 @@
 import re
-from collections.abc import Callable
 from functools import lru_cache
-from pkgutil import resolve_name
-from typing import Any
 
 from attrs import frozen
 
-from stretto import Keys, Microagent, Scope, Trigger, hookimpl, setting
+from stretto import Keys, Microagent, Scope, Trigger, hookimpl, on_use, setting
 
 
 @frozen
@@ -29,18 +26,14 @@ def stretto_keys() -> list[Keys]:
 @hookimpl
 def stretto_triggers() -> list[Trigger]:
     # A project's manifests are read once for all of its microagents.
-    versions, admits = lru_cache(1)(_on_use("versions:dependencies")), _on_use("versions:admits")
+    versions = lru_cache(1)(on_use("stretto_triggers.versions:dependencies"))
+    admits = on_use("stretto_triggers.versions:admits")
     return [
-        Trigger("keyword", ("triggers",), _on_use("keywords:fire")),
-        Trigger("task", ("inputs",), _on_use("tasks:fire")),
-        Trigger("path", ("paths", "globs", "contains"), _on_use("paths:fire")),
+        Trigger("keyword", ("triggers",), on_use("stretto_triggers.keywords:fire")),
+        Trigger("task", ("inputs",), on_use("stretto_triggers.tasks:fire")),
+        Trigger("path", ("paths", "globs", "contains"), on_use("stretto_triggers.paths:fire")),
         Trigger("version", ("requires",), admits=lambda project, one: admits(versions(project), one)),
     ]
-
-
-def _on_use(target: str) -> Callable[..., Any]:
-    """A function whose module is imported when it is first called."""
-    return lambda *arguments: resolve_name(f"stretto_triggers.{target}")(*arguments)
 
 
 @hookimpl

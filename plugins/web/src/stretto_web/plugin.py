@@ -11,7 +11,6 @@ def stretto_settings() -> list[type]:
 
 @hookimpl
 def stretto_tools() -> list[Tool]:
-    from stretto_web.pages import fetch
-    from stretto_web.search import search
+    from stretto_web.tools import fetch, search
 
     return [tool(fetch, name="WebFetch", access="read"), tool(search, name="WebSearch", access="read")]

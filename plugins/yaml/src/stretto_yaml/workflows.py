@@ -5,14 +5,22 @@ from typing import Any, TypeVar
 
 from attrs import evolve, field, fields_dict, frozen
 
-from stretto import Agent, Project, Step, Transition, UsageError, Workflow, added_keys, locate, new_converter, structure
+from stretto import (
+    Agent,
+    Project,
+    Step,
+    Transition,
+    UsageError,
+    Workflow,
+    added_keys,
+    locate,
+    new_converter,
+    setting,
+    structure,
+)
 from stretto_markdown import tool_names
 
 D = TypeVar("D", Step, Workflow)
-
-
-def _key(default: Any, help: str) -> Any:
-    return field(default=default, metadata={"help": help})
 
 
 @frozen
@@ -25,14 +33,14 @@ class TransitionFile:
 class StepFile:
     name: str
     description: str = ""
-    agent: Agent | None = _key(None, "An agent's name, or the path of its Markdown file.")
-    instruction: str = _key("", "What to do, with variables such as {task}.")
-    instruction_template: str = _key("", "Another name for `instruction`.")
-    model: str | None = _key(None, "provider:model, or an alias.")
-    allowed_tools: tuple[str, ...] | None = _key(None, "Replaces the agent's tools.")
-    pass_previous_response: bool = _key(True, "Whether the agent gets the previous step's final message.")
-    fresh_conversation: bool = _key(False, "Whether the step starts a new conversation each time it runs.")
-    transitions: tuple[Transition, ...] = _key((), "Tried in order.")
+    agent: Agent | None = setting(None, "An agent's name, or the path of its Markdown file.")
+    instruction: str = setting("", "What to do, with variables such as {task}.")
+    instruction_template: str = setting("", "Another name for `instruction`.")
+    model: str | None = setting(None, "provider:model, or an alias.")
+    allowed_tools: tuple[str, ...] | None = setting(None, "Replaces the agent's tools.")
+    pass_previous_response: bool = setting(True, "Whether the agent gets the previous step's final message.")
+    fresh_conversation: bool = setting(False, "Whether the step starts a new conversation each time it runs.")
+    transitions: tuple[Transition, ...] = setting((), "Tried in order.")
 
 
 @frozen(kw_only=True)
@@ -40,8 +48,8 @@ class WorkflowFile:
     steps: tuple[Step, ...]
     name: str = ""
     description: str = ""
-    initial_step: str | None = _key(None, "The step to start with, if not the first.")
-    max_iterations: int = _key(10, "Steps to run, in all.")
+    initial_step: str | None = setting(None, "The step to start with, if not the first.")
+    max_iterations: int = setting(10, "Steps to run, in all.")
 
 
 def _as(kind: type[D], given: object, own: type, **changes: Any) -> D:

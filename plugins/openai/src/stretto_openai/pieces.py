@@ -1,14 +1,32 @@
-"""Puts a streamed chat message together, including the fields that only its provider understands."""
+"""Puts a reply together from the pieces that servers really send, including fields that only they understand."""
 
+import json
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
+from stretto import ToolCall
 from stretto_providers import Json, read_arguments
 
 # Any other text is sent whole, and some servers repeat it in every piece.
 STREAMED = {"refusal", "arguments", "reasoning", "reasoning_content", "reasoning_text", "text", "summary", "thinking"}
+
+
+def make_calls(given: Iterable[tuple[Any, Any, Any]]) -> tuple[ToolCall, ...]:
+    """From ids, which may be missing or repeated, names, and arguments as JSON text or as an object."""
+    calls: dict[str, ToolCall] = {}
+    for call_id, name, arguments in given:
+        # Mistral takes only ids of nine letters and digits.
+        call_id = str(call_id) if call_id and str(call_id) not in calls else os.urandom(5).hex()[:9]
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
+        calls[call_id] = ToolCall(call_id, name or "unnamed", read_arguments(text))
+    return tuple(calls.values())
+
+
+def arguments_text(call: ToolCall) -> str:
+    return json.dumps(call.arguments, ensure_ascii=False)
 
 
 def merge(pieces: Iterable[Json]) -> Json:

@@ -1,13 +1,44 @@
-"""A model's prices and context window: the user's own figures, or else those in genai-prices."""
+"""What is known about a model: the user's own settings, or else the figures in genai-prices."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
-from stretto import Usage
-from stretto_providers.settings import ModelSettings
+from attrs import field, frozen
+from attrs.validators import ge, gt, optional
+
+from stretto import Scope, Usage, setting
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
+
+
+@frozen
+class ModelSettings:
+    context_window: int | None = field(default=None, validator=optional(gt(0)))
+    input_price: float | None = field(default=None, validator=optional(ge(0)))
+    output_price: float | None = field(default=None, validator=optional(ge(0)))
+    parameters: dict[str, Any] = field(factory=dict)
+    calls_in_text: bool = False
+    api: Literal["chat", "responses"] | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price, or neither.")
+        if taken := self.parameters.keys() & {"model", "messages", "input", "system", "tools", "stream"}:
+            raise ValueError(f"parameters cannot hold '{min(taken)}', which Stretto sets itself.")
+
+    @staticmethod
+    def of(scope: Scope, model: str) -> "ModelSettings":
+        return scope.settings.read(ProviderSettings).models.get(model, ModelSettings())
+
+
+@frozen
+class ProviderSettings:
+    models: dict[str, ModelSettings] = setting({}, "Prices, context windows and parameters, by provider:model.")
+
+    def __attrs_post_init__(self) -> None:
+        if short := [name for name in self.models if ":" not in name]:
+            raise ValueError(f"in models, write '{short[0]}' in full, as provider:model.")
 
 
 class Prices:

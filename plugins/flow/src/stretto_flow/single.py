@@ -1,10 +1,11 @@
-"""A `run` step."""
+"""The steps that have neither an agent nor parts: `run` and `ask`."""
 
 import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from stretto import Command, CommandResult, Scope, StepResult, paragraphs, structure
+from stretto_markers import named_statuses
 
 VARIABLES = (
     "task", "previous_response", "user_inputs", "git_diff",
@@ -37,3 +38,19 @@ def _environment(scope: Scope, line: str) -> dict[str, str]:
             value = f"{data[:MAX_BYTES].decode(errors='ignore')}\n[Cut here. The whole is in ${key}_FILE.]"
         environment |= {key: value.replace("\0", ""), f"{key}_FILE": str(folder / name)}
     return environment
+
+
+def ask_person(scope: Scope, template: str) -> StepResult:
+    question = scope.render(template).strip()
+    choices = {status.casefold(): status for status in named_statuses(scope) if status.casefold() != "answered"}
+    offer = f"{question} ({' / '.join(choices.values())})" if choices else question
+    # What was put to the person is usually the step before, which the next step still needs.
+    earlier = scope.previous.text if scope.previous and "{previous_response}" not in template else ""
+    asked, attempt = offer, 1
+    while True:
+        answer = scope.ask(asked, key=f"answer {attempt}").strip()
+        status = choices.get(answer.casefold()) or choices.get(answer.rstrip(".!").casefold(), "answered")
+        result = StepResult(scope.step.name, status, paragraphs(f"Question: {question}\nAnswer: {answer}", earlier))
+        if scope.route(result):
+            return result
+        asked, attempt = f"'{answer}' is not one of the choices. {offer}", attempt + 1

@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 
@@ -69,10 +70,10 @@ class Cluster:
         self.processes.append(subprocess.Popen(command, **options))
         return self.processes[-1]
 
-    def worker(self, name, **env):
+    def worker(self, name, **options):
         (home := self.base / name).mkdir(exist_ok=True)
-        own = {"HOME": str(home), "ANTHROPIC_API_KEY": f"{KEY}-{name}", **env}
-        return self._start("worker", cwd=home, env=os.environ | own)
+        own = {"HOME": str(home), "ANTHROPIC_API_KEY": f"{KEY}-{name}"}
+        return self._start("worker", cwd=home, env=os.environ | own, **options)
 
     def hand_over(self, *options, **keywords):
         keyless = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC", "OPENAI"))}
@@ -215,3 +216,30 @@ def test_an_unfit_remote_is_refused_and_the_tasks_wait(cluster, scratch, url, me
     client = cluster.hand_over(stderr=subprocess.PIPE, text=True)
     assert message in client.communicate()[1] and client.returncode in (1, 2)
     assert cluster.tasks() == ["waiting"]
+
+
+def test_refs_do_not_pile_up_while_a_batch_runs(cluster, scratch, server, tmp_path):
+    going = threading.Event()
+    server.respond = lambda request: obey(request) if place(request)[0] != "slow" or going.wait(240) else None
+    ids = [cluster.add(name) for name in ("needed", "a", "b", "slow")]
+    cluster.add("last", ids[0])
+    cluster.worker("east")
+    client = cluster.hand_over("-j", "1")
+    until(lambda: cluster.tasks() == [*["completed"] * 3, "running", "waiting"])
+    runs = cluster.tasks("run")
+    kept = {"start", runs[0], runs[3]}
+    until(lambda: {*re.findall(r"refs/stretto/\S+/(\S+)", scratch.git("ls-remote", "shared"))} == kept)
+    going.set()
+    assert client.wait() == 0
+    assert all(branch in scratch.git("ls-remote", "shared") for branch in cluster.tasks("branch"))
+    assert not scratch.git("-C", str(next(tmp_path.glob("east/.stretto/clones/*"))), "branch")
+
+
+def test_a_worker_that_cannot_push_spends_nothing_and_tries_again(cluster, server, tmp_path):
+    (hook := tmp_path / "remote.git/hooks/update").write_text("#!/bin/sh\ncase $1 in refs/heads/*) exit 1; esac")
+    hook.chmod(0o755)
+    cluster.add("a")
+    client, east = cluster.hand_over(), cluster.worker("east", stderr=subprocess.PIPE)
+    assert any(b"given back" in line for line in east.stderr) and not server.requests
+    hook.unlink()
+    assert (client.wait(), len(server.requests)) == (0, 4)

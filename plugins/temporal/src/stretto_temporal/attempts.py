@@ -4,7 +4,7 @@ import fcntl
 import hashlib
 from contextlib import suppress
 
-from stretto import Interrupted, Paused, Plugins, Project, Run, State, events, warn
+from stretto import Interrupted, Paused, Plugins, Project, Run, State, UsageError, events, warn
 from stretto_git import GitError, resolve
 from stretto_journal import Journal, restore
 from stretto_queue import ON_BRANCH, Ledger, Performer, start_of
@@ -24,6 +24,7 @@ class Attempt:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.plugins, self.checkpoints = here.plugins, Checkpoints(root, job.remote, job.batch)
         self.history: list[events.Event] = []
+        self.latest: str | None = None
 
     def run(self) -> Ending:
         """Raises unless the task has ended, so that Temporal gives it to a worker again."""
@@ -36,19 +37,16 @@ class Attempt:
             except Paused as pause:
                 return "paused", str(pause), None, None
             restore(project, self.history)
-            # At once, which shuts out any earlier attempt that is still alive.
-            self._push()
             own = {**project.settings.carried, **options, **ON_BRANCH}
             reason = self.performer.perform(task, self.ledger, project, own, self._hear).reason
             # A fault of this machine or of its key need not be the next worker's.
             if not branch_of(state := State.replay(self.history)) or self.performer.closed:
                 raise Interrupted(reason)
-            self._push()
-            self._remove_worktree()
+            self._push(state)
+        self._clear(state)
         if not state.finished or state.finished.outcome == "interrupted":
             raise Interrupted("The worker stopped.")
-        branch = branch_of(state)
-        return state.finished.outcome, "", branch, branch and resolve(root, f"refs/heads/{branch}")
+        return state.finished.outcome, "", branch_of(state), resolve(root, f"{self.latest}^")
 
     def _fetch(self) -> tuple[Project, State]:
         checkpoints, job = self.checkpoints, self.job
@@ -58,27 +56,36 @@ class Attempt:
             journal = Journal.of(project := Project(checkpoints.root, plugins=self.plugins), job.task.run)
             if journal.exists and journal.running:
                 raise Interrupted("An earlier attempt is still running on this machine.")
-            checkpoints.fetch(job.task.run, *(one.run for one in job.earlier if one.owner))
-            self.history = checkpoints.read(job.task.run)
             # What a dead attempt left on this machine does not match the checkpoint.
-            self._remove_worktree()
+            with suppress(FileNotFoundError, UsageError):
+                self._clear(journal.state())
+            start, own = f"{checkpoints.refs}/start", f"{checkpoints.refs}/{job.task.run}"
+            checkpoints.fetch(start, f"{own}*", *(f"{checkpoints.refs}/{one.run}" for one in job.earlier if one.owner))
+            self.latest = resolve(checkpoints.root, own)
+            self.history = checkpoints.read(job.task.run, self.latest or start)
             if branch := branch_of(state := State.replay(self.history)):
-                checkpoints.fetch_branch(branch, f"refs/heads/{branch}")
+                checkpoints.fetch(f"refs/heads/{branch}")
         return project, state
 
     def _hear(self, run: Run, event: events.Event) -> None:
         if not isinstance(event, events.Streamed):
             self.history.append(event)
+        # The first comes before any work, and shuts out an earlier attempt that is still alive.
         if isinstance(event, events.WorkspaceOpened | events.StepFinished):
             try:
-                self._push()
+                self._push(run.state)
             except GitError as error:
                 warn(str(error))
                 run.cancel()
 
-    def _push(self) -> None:
-        self.checkpoints.push(*self.checkpoints.make(self.history))
+    def _push(self, state: State) -> None:
+        checkpoints, run, branch = self.checkpoints, self.job.task.run, f"refs/heads/{branch_of(state)}"
+        self.latest = checkpoints.commit([checkpoints.store(run, self.history)], [branch, self.latest])
+        checkpoints.push(f"{self.latest}:{checkpoints.refs}/{run}", f"{self.latest}^:{branch}")
 
-    def _remove_worktree(self) -> None:
+    def _clear(self, state: State) -> None:
+        """Removes the run's worktree and branch from this machine."""
         with suppress(GitError):
             self.checkpoints.git("worktree", "remove", "--force", "--", self.job.task.run)
+        if origin := state.values.get(("", "origin")):
+            self.checkpoints.git("update-ref", "-d", f"refs/heads/{origin['branch']}")

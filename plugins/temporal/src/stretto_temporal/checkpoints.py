@@ -1,18 +1,22 @@
 """Carries runs between machines through a git remote.
 
-A checkpoint is a commit that holds a run's events. Its parents are the checkpoint before it and the commits that the
-run needs. None is pushed by force, so a worker that was wrongly taken for dead cannot overwrite its successor's work.
+A checkpoint is a commit that holds a run's events. Its parents are the run's branch and the checkpoint before it. None
+is pushed by force, so a worker that was wrongly taken for dead cannot overwrite its successor's work.
+
+Git reads every ref at both ends of each push, so refs are few: one commit, `start`, holds a whole batch as it was
+handed over, and a run has a ref of its own only from its first checkpoint until it is collected.
 """
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from stretto import State, StrettoError, events
-from stretto_git import git, resolve
+from stretto_git import GitError, git, resolve
 
 IDENTITY = {"user.name": "Stretto", "user.email": "stretto@localhost"}
-FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--update-head-ok")
 
 
 def branch_of(state: State) -> str | None:
@@ -29,47 +33,44 @@ class Checkpoints:
     def git(self, *arguments: str, input: str = "") -> str:
         return git(self.root, *arguments, input=input, config=IDENTITY).strip()
 
-    def make(self, history: list[events.Event], commits: Iterable[str] = ()) -> list[str]:
-        """Gives the refs to push: the checkpoint, and the run's branch once it has one."""
-        state = State.replay(history)
-        own, branch = f"{self.refs}/{state.start.run}", f"refs/heads/{branch_of(state)}"
-        tip = branch_of(state) and resolve(self.root, branch)
+    def store(self, run: str, history: list[events.Event]) -> str:
+        """Gives a file for `commit`."""
         lines = "".join(f"{json.dumps(events.dump_event(event))}\n" for event in history)
-        blob = self.git("hash-object", "-w", "--stdin", input=lines)
-        tree = self.git("mktree", input=f"100644 blob {blob}\tevents.jsonl\n")
-        parents = [
-            word for one in dict.fromkeys([resolve(self.root, own), tip, *commits]) if one for word in ("-p", one)
-        ]
-        self.git("update-ref", own, self.git("commit-tree", "--no-gpg-sign", *parents, "-m", "Checkpoint", tree))
-        return [own, branch] if tip else [own]
+        return f"100644 blob {self.git('hash-object', '-w', '--stdin', input=lines)}\t{run}.jsonl\n"
+
+    def commit(self, files: Iterable[str], parents: Iterable[str | None]) -> str:
+        options = [word for one in parents if one for word in ("-p", one)]
+        tree = self.git("mktree", input="".join(files))
+        return self.git("commit-tree", "--no-gpg-sign", *options, "-m", "Checkpoint", tree)
 
     def push(self, *refs: str) -> None:
         self.git("push", "--quiet", "--atomic", "--no-follow-tags", "--", self.remote, *refs)
 
-    def fetch(self, *runs: str) -> None:
-        self.git(*FETCH, "--", self.remote, *(f"+{self.refs}/{run}:{self.refs}/{run}" for run in runs))
+    def fetch(self, *refs: str) -> None:
+        """One with a `*` need not exist."""
+        self.git(*FETCH, "--", self.remote, *(f"+{ref}:{ref}" for ref in refs))
 
-    def read(self, run: str) -> list[events.Event]:
-        lines = self.git("cat-file", "blob", f"{self.refs}/{run}:events.jsonl").split("\n")
+    def read(self, run: str, commit: str) -> list[events.Event]:
+        lines = self.git("cat-file", "blob", f"{commit}:{run}.jsonl").split("\n")
         return [events.load_event(json.loads(line)) for line in lines]
 
-    def fetch_branch(self, branch: str, into: str) -> None:
-        self.git(*FETCH, "--update-head-ok", "--", self.remote, f"+refs/heads/{branch}:{into}")
-
-    def collect_branch(self, branch: str) -> None:
-        """Moves the user's branch only forwards, and never under their checkout."""
-        ref, fetched = f"refs/heads/{branch}", "refs/stretto/fetched"
-        self.fetch_branch(branch, fetched)
-        own, theirs = resolve(self.root, ref), resolve(self.root, fetched)
-        heads = self.git("merge-base", "--independent", *filter(None, (own, theirs))).split()
+    def collect(self, run: str) -> list[events.Event] | None:
+        """A fetched checkpoint's events. The user's branch moves only forwards, and never under their checkout."""
+        if not (theirs := resolve(self.root, f"{self.refs}/{run}^")):
+            return None
+        branch = branch_of(State.replay(history := self.read(run, f"{self.refs}/{run}")))
+        own = resolve(self.root, ref := f"refs/heads/{branch}")
+        heads = self.git("merge-base", "--independent", own, theirs).split() if own else [theirs]
         if heads != [own]:
             if heads != [theirs] or self.git("branch", "--show-current") == branch:
                 cure = f"On that branch, run `git merge {theirs}`, and then this command again."
                 raise StrettoError(f"The cluster has added to {branch}, and you are working on it too. {cure}")
-            self.git("update-ref", ref, fetched)
+            self.git("update-ref", ref, theirs)
+        return history
 
-    def discard(self) -> None:
+    def discard(self, *patterns: str) -> None:
         """Transcripts need not stay on the remote once they are collected."""
-        if refs := self.git("for-each-ref", "--format=%(refname)", self.refs).split():
-            self.push(*(f":{ref}" for ref in refs))
-            self.git("update-ref", "--stdin", input="".join(f"delete {ref}\n" for ref in refs))
+        with suppress(GitError):
+            if patterns and (refs := self.git("for-each-ref", "--format=%(refname)", *patterns).split()):
+                self.push(*(f":{ref}" for ref in refs))
+                self.git("update-ref", "--stdin", input="".join(f"delete {ref}\n" for ref in refs))

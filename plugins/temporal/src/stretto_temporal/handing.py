@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,7 +12,7 @@ from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureEr
 from temporalio.service import RPCError, RPCStatusCode
 
 from stretto import Paused, Run, State, StrettoError, UsageError, events, structure, unstructure, warn
-from stretto_git import GitError, git
+from stretto_git import GitError, git, resolve
 from stretto_journal import Journal, restore
 from stretto_queue import CLUSTER, Queue, Shift, Task, tip
 from stretto_temporal.checkpoints import Checkpoints, branch_of
@@ -20,7 +20,7 @@ from stretto_temporal.scheduling import TASK_QUEUE, Batch, Schedule, connect
 
 # Temporal refuses a payload over 2 MB.
 BATCH = 1000
-PATIENCE = timedelta(seconds=5)
+WAIT = timedelta(seconds=5)
 
 
 class ClusterShift(Shift):
@@ -40,8 +40,7 @@ class ClusterShift(Shift):
         client = await connect(self.address)
         while not self.performer.stopping:
             if handed := self.queue.fact(CLUSTER) or await self._hand_over(client):
-                name = handed["batch"]
-                await self._follow(client, Checkpoints(self.project.root, handed["url"], name), name)
+                await self._follow(client, handed["batch"], handed["url"])
             elif self.watch and not self.queue.night().refusal:
                 await asyncio.sleep(1)
             else:
@@ -49,41 +48,42 @@ class ClusterShift(Shift):
 
     async def _hand_over(self, client: Client) -> Any:
         name, queue = f"stretto-{os.urandom(6).hex()}", self.queue
-        checkpoints = Checkpoints(self.project.root, self.url, name)
         # Until they are pushed the tasks are this process's, so that they come back if it dies.
         with queue.owners.join() as owner:
-            tasks, refs = self._gather(owner, checkpoints)
-            if not refs:
+            if not (tasks := self._send(owner, Checkpoints(self.project.root, self.url, name))):
                 return None
-            checkpoints.push(*refs)
             with queue.transaction():
                 queue.note(CLUSTER, {"batch": name, "url": self.url, "options": self._options})
                 for id in (task.id for task in tasks.values() if task.owner):
-                    with queue.changing(id) as task:
-                        task.owner = CLUSTER
-        batch = unstructure(Batch(name, self.url, self.jobs, queue.night(), tasks))
+                    queue.save(evolve(queue.get(id), owner=CLUSTER))
+        batch = unstructure(Batch(self.url, self.jobs, queue.night(), tasks))
         await client.start_workflow(Schedule.run, batch, id=name, task_queue=TASK_QUEUE)
         return queue.fact(CLUSTER)
 
-    def _gather(self, owner: str, checkpoints: Checkpoints) -> tuple[dict[int, Task], list[str]]:
-        """The tasks that can run without a person, and the refs of their first checkpoints."""
+    def _send(self, owner: str, checkpoints: Checkpoints) -> dict[int, Task]:
+        """Pushes the tasks that can run without a person, and gives them."""
         everything, night, root = self.queue.tasks(), self.queue.night(), self.project.root
         tasks: dict[int, Task] = {}
-        refs: list[str] = []
+        files, commits, branches = list[str](), set[str](), list[str]()
         for task in everything.values() if not night.refusal else ():
             done = [everything[id] for id in task.after if id in everything and everything[id].state == "completed"]
             due = task.state == "waiting" and {*task.after} <= {*tasks, *(one.id for one in done)}
-            if not due or task.id in self.refused or len(tasks) >= BATCH or self.performer.stopping:
-                continue
-            if not self.queue.claim(task.id, owner, night, "waiting"):
+            fits = task.id not in self.refused and len(tasks) < BATCH and not self.performer.stopping
+            if not (due and fits and self.queue.claim(task.id, owner, night, "waiting")):
                 continue
             try:
                 done = [evolve(one, result=tip(root, one)) for one in done]
-                refs += checkpoints.make(self._history(task), [task.base, *(str(one.result) for one in done)])
+                # Git is asked now, so that a commit that is gone fails only this task.
+                commits.update(git(root, "rev-parse", f"{task.base}^0", *(f"{one.result}^0" for one in done)).split())
+                files.append(checkpoints.store(task.run, history := self._history(task)))
+                if (branch := branch_of(State.replay(history))) and resolve(root, f"refs/heads/{branch}"):
+                    branches.append(f"refs/heads/{branch}")
                 tasks |= {one.id: evolve(one, title="", reason="") for one in [*done, evolve(task, owner=CLUSTER)]}
             except StrettoError as error:
                 self.settle(task.id, str(error) if isinstance(error, Paused) else "", str(error))
-        return tasks, refs
+        if tasks:
+            checkpoints.push(f"{checkpoints.commit(files, commits)}:{checkpoints.refs}/start", *branches)
+        return tasks
 
     def _history(self, task: Task) -> list[events.Event]:
         if not (journal := Journal.of(self.project, task.run)).exists:
@@ -92,14 +92,15 @@ class ClusterShift(Shift):
         run = Run.resume(history, None, self.changes(task), self.project.plugins, self.project.root)
         return [*history, events.RunResumed(settings=run.state.settings)]
 
-    async def _follow(self, client: Client, checkpoints: Checkpoints, name: str) -> None:
-        handle, batch, quiet = client.get_workflow_handle(name), None, False
+    async def _follow(self, client: Client, name: str, url: str) -> None:
+        handle, checkpoints, quiet = client.get_workflow_handle(name), Checkpoints(self.project.root, url, name), False
+        left = {id: evolve(task, reason="") for id, task in self.queue.tasks().items() if task.owner == CLUSTER}
         try:
             while (await handle.describe()).status == WorkflowExecutionStatus.RUNNING:
                 if self.performer.stopping:
                     await handle.signal(Schedule.stop)
                 try:
-                    self._mirror(checkpoints, await handle.query(Schedule.progress, rpc_timeout=PATIENCE))
+                    self._mirror(checkpoints, left, await handle.query(Schedule.progress, [*left], rpc_timeout=WAIT))
                 except RPCError:
                     # Only a worker can answer.
                     if self.performer.stopping:
@@ -108,41 +109,41 @@ class ClusterShift(Shift):
                         warn(f"No worker is answering. Start one with: stretto worker --temporal {self.address}")
                     quiet = True
                 await asyncio.sleep(0.5)
-            batch = self._mirror(checkpoints, await handle.result())
+            self._mirror(checkpoints, left, await handle.result())
         except (RPCError, WorkflowFailureError) as error:
             if isinstance(error, RPCError) and error.status != RPCStatusCode.NOT_FOUND:
                 raise
             warn(f"The workflow {name} was ended or lost. Its tasks come back as of their last checkpoints.")
-        for task in self.queue.tasks().values():
-            if task.owner == CLUSTER:
-                pause, trouble = (batch.tasks[task.id].reason, batch.troubles.get(task.id, "")) if batch else ("", "")
-                self._collect(checkpoints, task, pause, trouble)
+        self._collect(checkpoints, left, [*left], final=True)
         self.queue.note(CLUSTER, None)
-        with suppress(GitError):
-            checkpoints.discard()
+        checkpoints.discard(checkpoints.refs)
 
-    def _mirror(self, checkpoints: Checkpoints, progress: dict[str, Any]) -> Batch:
-        batch, ours = structure(progress, Batch), self.queue.tasks()
-        handed = [task for task in batch.tasks.values() if task.id in ours and ours[task.id].owner == CLUSTER]
+    def _mirror(self, checkpoints: Checkpoints, left: dict[int, Task], progress: dict[str, Any]) -> None:
+        """Brings `left` and the queue up to date, and collects the tasks that have ended."""
+        batch = structure(progress, Batch)
+        left |= (news := {id: task for id, task in batch.tasks.items() if id in left})
         with self.queue.spending() as night:
             night.cost, night.tokens = batch.night.cost, batch.night.tokens
-            for task in handed:
-                state = "running" if task.state == "running" else ours[task.id].state
-                self.queue.save(evolve(ours[task.id], state=state, cost=task.cost, tokens=task.tokens))
-        for task in handed:
-            if task.state not in ("waiting", "running"):
-                # It is tried again, and reported, when the batch ends.
-                with suppress(StrettoError):
-                    self._collect(checkpoints, task, task.reason, batch.troubles.get(task.id, ""))
-        return batch
+            for task in news.values():
+                with self.queue.changing(task.id) as own:
+                    own.cost, own.tokens = task.cost, task.tokens
+                    own.state = "running" if task.state == "running" else own.state
+        ended = [id for id, task in news.items() if task.state not in ("waiting", "running")]
+        with suppress(GitError):
+            self._collect(checkpoints, left, ended, final=False)
+        needed = {id for task in left.values() for id in (task.id, *task.after)}
+        checkpoints.discard(*(f"{checkpoints.refs}/{task.run}" for id, task in news.items() if id not in needed))
 
-    def _collect(self, checkpoints: Checkpoints, task: Task, pause: str, trouble: str) -> None:
-        checkpoints.fetch(task.run)
-        if branch := branch_of(State.replay(history := checkpoints.read(task.run))):
-            checkpoints.collect_branch(branch)
-        if len(history) > 1:
-            restore(self.project, history)
-        self.settle(task.id, pause, trouble)
+    def _collect(self, checkpoints: Checkpoints, left: dict[int, Task], ids: list[int], final: bool) -> None:
+        """What fails is tried again, and is reported only once the batch has ended."""
+        if ids:
+            checkpoints.fetch(f"{checkpoints.refs}/*")
+        for task in [left[id] for id in ids]:
+            with nullcontext() if final else suppress(StrettoError):
+                if history := checkpoints.collect(task.run):
+                    restore(self.project, history)
+                self.settle(task.id, task.reason if task.state == "paused" else "", task.reason)
+                del left[task.id]
 
 
 def _url(queue: Queue, remote: str) -> str:
@@ -151,8 +152,7 @@ def _url(queue: Queue, remote: str) -> str:
         url = git(root, "config", "--get", f"remote.{remote}.url").strip()
     except GitError:
         raise UsageError(f"--remote: this repository has no remote '{remote}'. See `git remote -v`.") from None
-    parts = urlsplit(url)
-    if parts.password or (parts.username and parts.scheme != "ssh"):
+    if (parts := urlsplit(url)).password or (parts.username and parts.scheme != "ssh"):
         raise UsageError(
             f"The address of the remote '{remote}' holds a credential, and would enter Temporal's history. "
             "Take it out, and give each machine a git credential helper or an SSH key."

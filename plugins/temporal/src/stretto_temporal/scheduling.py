@@ -7,7 +7,7 @@ import asyncio
 from datetime import timedelta
 from typing import Any
 
-from attrs import define, field
+from attrs import define, evolve
 from temporalio import workflow
 from temporalio.client import Client
 from temporalio.common import RetryPolicy
@@ -24,14 +24,11 @@ SILENCE = timedelta(seconds=20)
 
 @define
 class Batch:
-    name: str
     remote: str
     jobs: int
     night: Night
     tasks: dict[int, Task]
     """Those to do, and the completed ones that they come after."""
-    troubles: dict[int, str] = field(factory=dict)
-    """Why no worker could do a task."""
     stopping: bool = False
 
 
@@ -46,9 +43,7 @@ class Job:
 async def connect(address: str) -> Client:
     """The namespace, TLS and any API key come from Temporal's own variables and profiles."""
     try:
-        config = ClientConfig.load_client_connect_config()
-        config["target_host"] = address
-        return await Client.connect(**config)
+        return await Client.connect(**ClientConfig.load_client_connect_config() | {"target_host": address})
     except (RuntimeError, ValueError) as error:
         raise UsageError(f"Temporal cannot be reached at {address}: {error}") from None
 
@@ -73,16 +68,18 @@ class Schedule:
             if self.running:
                 self.running = (await workflow.wait(self.running, return_when=asyncio.FIRST_COMPLETED))[1]
             elif due:
-                workflow.continue_as_new(self.progress())
+                workflow.continue_as_new(unstructure(batch))
             else:
-                return self.progress()
+                return dict(unstructure(batch))
 
     async def _perform(self, task: Task) -> None:
         batch = self.batch
         try:
             ended = await workflow.execute_activity(
                 "perform",
-                unstructure(Job(batch.name, batch.remote, task, [batch.tasks[id] for id in task.after])),
+                unstructure(
+                    Job(workflow.info().workflow_id, batch.remote, task, [batch.tasks[id] for id in task.after])
+                ),
                 start_to_close_timeout=timedelta(days=30),
                 heartbeat_timeout=SILENCE,
                 retry_policy=RetryPolicy(maximum_attempts=8),
@@ -90,8 +87,7 @@ class Schedule:
             )
             task.state, task.reason, task.branch, task.result = ended
         except (ActivityError, asyncio.CancelledError) as error:
-            task.state = "interrupted"
-            batch.troubles[task.id] = "" if batch.stopping else str(error.__cause__ or error)
+            task.state, task.reason = "interrupted", "" if batch.stopping else str(error.__cause__ or error)
 
     @workflow.signal
     def stop(self) -> None:
@@ -108,9 +104,7 @@ class Schedule:
         self.batch.night.hold(provider, until)
 
     @workflow.query
-    def night(self) -> dict[str, Any]:
-        return dict(unstructure(self.batch.night))
-
-    @workflow.query
-    def progress(self) -> dict[str, Any]:
-        return dict(unstructure(self.batch))
+    def progress(self, ids: list[int]) -> dict[str, Any]:
+        """The batch with only those of these tasks that have begun, as it is asked for twice a second."""
+        begun = {id: task for id in ids if (task := self.batch.tasks[id]).state != "waiting"}
+        return dict(unstructure(evolve(self.batch, tasks=begun)))

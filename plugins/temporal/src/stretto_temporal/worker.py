@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from temporalio import activity
@@ -16,9 +16,7 @@ from temporalio.worker import Worker
 from stretto import Interrupted, Plugins, StrettoError, on_interrupt, printable, structure
 from stretto_queue import Night
 from stretto_temporal.attempts import Attempt, Ending
-from stretto_temporal.scheduling import TASK_QUEUE, Job, Schedule, connect
-
-T = TypeVar("T")
+from stretto_temporal.scheduling import TASK_QUEUE, Batch, Job, Schedule, connect
 
 
 class ClusterLedger:
@@ -27,14 +25,14 @@ class ClusterLedger:
     def __init__(self, client: Client, batch: str) -> None:
         self._handle, self._loop = client.get_workflow_handle(batch), asyncio.get_running_loop()
 
-    def _await(self, call: Awaitable[T]) -> T:
+    def _await(self, call: Awaitable[object]) -> object:
         try:
             return asyncio.run_coroutine_threadsafe(asyncio.wait_for(call, 60), self._loop).result()
         except (RPCError, TimeoutError) as error:
             raise Interrupted(f"Temporal did not answer: {error}") from None
 
     def night(self) -> Night:
-        return structure(self._await(self._handle.query(Schedule.night)), Night)
+        return structure(self._await(self._handle.query(Schedule.progress, [])), Batch).night
 
     def charge(self, id: int, cost: float | None, tokens: int) -> None:
         self._await(self._handle.signal(Schedule.charge, args=[id, cost, tokens]))

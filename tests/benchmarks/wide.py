@@ -312,7 +312,7 @@ def groups(tree):
     yield "night", "1, 100 and 1,000 tasks that each add a file", [1, 100, 1000], night
     yield "chain", "1, 20 and 200 such tasks, each after the last", [1, 20, 200], chain
     if shutil.which("temporal"):
-        yield "cluster", "1, 5 and 50 such tasks on a cluster", [1, 5, 50], cluster
+        yield "cluster", "1, 20 and 200 such tasks on a cluster", [1, 20, 200], cluster
     yield "change", "a change to 1, 1,000 and 10,000 files", [1, 1000, 10_000], change
     yield "file", "a file of 10 KB, 100 MB and 1 GB", [10**4, 10**8, 10**9], file
     yield "document", "a file or page of 1 KB, 1 MB and 10 MB", [10**3, 10**6, 10**7], document

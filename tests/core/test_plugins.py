@@ -94,6 +94,12 @@ def test_a_clash_names_both_owners(scratch, install, files, group, entry_point):
     assert refused.returncode == 2 and "acme" in refused.stderr and "zenith" in refused.stderr
 
 
+def test_a_list_warns_of_two_packs_with_one_microagent(scratch, install):
+    for name in ("acme", "zenith"):
+        install(name, {"microagents/same.md": name}, "stretto.packs")
+    assert scratch.stretto("list", "microagents").stderr.count("define the microagent 'same'") == 1
+
+
 def test_project_beats_user_beats_pack_beats_standard(scratch, install):
     install("acme", {"__init__.py": "raise SystemExit", "agents/coder.md": "x"}, "stretto.packs")
     scratch.write("~/.stretto/agents/coder.md", "x")

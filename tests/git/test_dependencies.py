@@ -216,7 +216,8 @@ def test_a_submodule_that_the_run_or_the_user_removed_blocks_only_the_changes_in
     inside, outside = repo.work("touch lib/b.txt").run, repo.work("touch b.txt").run
     repo.git("submodule", "-q", "deinit", "-f", "lib")
     assert "needs the submodule lib" in repo.stretto("apply", inside).stderr
-    assert repo.stretto("apply", outside).returncode == repo.stretto("clean").returncode == 0
+    assert repo.stretto("apply", outside).returncode == repo.stretto("clean", outside).returncode == 0
+    assert "lib/b.txt" in repo.stretto("clean", inside).stdout
 
 
 @needs("git-lfs")

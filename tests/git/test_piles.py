@@ -41,4 +41,4 @@ def test_a_pile_needs_no_base(scratch):
     scratch.write("a", "one")
     scratch.commit()
     (pile := Pile(scratch.root, None)).add("HEAD")
-    assert scratch.git("diff", "HEAD", pile.top) == "" and pile.runs(["a"]) == set()
+    assert scratch.git("diff", "HEAD", pile.top) == ""

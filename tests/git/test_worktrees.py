@@ -388,7 +388,14 @@ def test_a_run_whose_worktree_vanishes_does_not_complete(repo):
 
 
 @pytest.mark.parametrize(
-    ("first", "later"), [({}, {"in_place": True}), ({}, {"branch": "other"}), ({"in_place": True}, {"branch": "other"})]
+    ("first", "later"),
+    [
+        ({}, {"in_place": True}),
+        ({}, {"start_from": "HEAD"}),
+        ({"start_from": "HEAD"}, {"start_from": "main"}),
+        ({}, {"branch": "other"}),
+        ({"in_place": True}, {"branch": "other"}),
+    ],
 )
 def test_resuming_cannot_move_a_run(repo, first, later):
     assert repo.work("touch b.txt", end="Which?\n[CODER:BLOCKED]", **first).outcome == "paused"
@@ -396,3 +403,38 @@ def test_resuming_cannot_move_a_run(repo, first, later):
         repo.resume("This one", **later)
     repo.model.script("[CODER:DONE]")
     assert repo.resume("This one", **first).outcome == "completed"
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("touch b.txt; rm a.txt", False),
+        ("mkdir __pycache__ .mypy_cache; touch __pycache__/a.pyc .mypy_cache/b", False),
+        ("touch ignored.txt", True),
+        ("echo more >> ignored-copy/one", True),
+        ("touch ignored-copy/two", True),
+        ("touch unused/new.c", True),
+        ("git init -q inner; touch inner/a", True),
+    ],
+)
+def test_a_worktree_is_removed_only_if_nothing_would_be_lost(repo, command, kept):
+    repo.write("ignored-copy/one", "mine")
+    (repo.root / "unused").mkdir()
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},unused")
+    repo.git("commit", "-qm", "A submodule that is not initialised")
+    assert repo.work(command, copy_files=["ignored-copy"], remove_worktree=True).outcome == "completed"
+    assert repo.folder.exists() == kept
+    assert repo.stretto("clean").returncode == kept and repo.folder.exists() == kept
+
+
+def test_a_file_that_the_person_was_sent_to_stays(repo):
+    repo.write(".gitignore", ".cache/\n")
+    repo.model.script(call("Write", file_path=".cache/notes.md", content="Mine"), "[CODER:DONE]")
+    repo.run(agent="coder", remove_worktree=True)
+    assert (repo.folder / ".cache/notes.md").read_text() == "Mine"
+
+
+def test_clean_finishes_a_removal_that_was_cut_short(repo):
+    repo.work("touch b.txt")
+    (repo.folder / "a.txt").unlink()
+    assert repo.stretto("clean").returncode == 0 and not repo.folder.exists()

@@ -255,3 +255,38 @@ def test_a_markdown_task_is_read_whole_and_examples_and_comments_are_no_tasks(sc
 def test_the_help_of_queue_run_gives_the_budget_as_the_whole_queues(scratch):
     said = " ".join(scratch.stretto("queue", "run", "--help").stdout.split())
     assert said.count("--max-cost") == 1 and "--max-cost USD Pause when all of the tasks together" in said
+
+
+def conflicts(scratch):
+    return re.findall(r"Task (\d+): (.*) in ", scratch.stretto("queue", "run").stderr)
+
+
+def test_in_a_trial_merge_the_later_uncommitted_work_wins(desk, scratch):
+    scratch.write("a", "first draft")
+    desk.add("write x one")
+    scratch.write("a", "second draft")
+    desk.add("write y two"), desk.add("write a three")
+    desk.run(1)
+    assert conflicts(scratch) == []
+
+
+def test_a_branch_that_conflicts_with_head_alone_blames_no_task(desk, scratch):
+    desk.add("write a one"), desk.add("write a two")
+    desk.run(1)
+    scratch.write("a", "one\n")
+    scratch.commit()
+    assert conflicts(scratch) == [("2", "Conflicts with your own work")]
+
+
+def test_a_conflict_in_a_file_whose_name_is_not_utf8_pauses_the_task(desk):
+    desk.add("both", desk.add(r"write $'b\377' one"), desk.add(r"write $'b\377' two"))
+    assert desk.run() == 3 and "conflict in b\ufffd" in desk.queue.get(3).reason
+
+
+def test_a_branch_that_git_has_forgotten_is_named(desk, scratch):
+    desk.add("write a one")
+    desk.run()
+    scratch.git("branch", "-D", desk.queue.get(1).branch)
+    scratch.git("gc", "-q", "--prune=now")
+    desk.add("write b two", 1)
+    assert desk.run() == 3 and "of task 1 is gone" in desk.queue.get(2).reason

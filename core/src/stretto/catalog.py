@@ -34,6 +34,10 @@ class Catalog:
             self._entries[kind] = sorted((entry for _, entry in found if entry.kind == kind), key=lambda one: one.rank)
         return self._entries[kind]
 
+    def winners(self, kind: Kind) -> dict[str, Entry]:
+        """The strongest entry of each name."""
+        return {entry.name: entry for entry in reversed(self.entries(kind))}
+
     def agent(self, reference: str, beside: Path | None = None) -> Agent:
         """By name or path, with the changes that settings make to it."""
         agent = cast("Agent", self._get("agent", reference, beside))

@@ -7,7 +7,6 @@ from typing import Any, cast
 import click
 
 from stretto.contributions import Kind
-from stretto.definitions import Microagent
 from stretto.errors import UsageError
 from stretto.plugins import Plugins
 from stretto.project import Project
@@ -44,18 +43,19 @@ def list_command(plugins: Plugins, kind: str, as_json: bool) -> None:
 
 
 def _definitions(project: Project, kind: Kind) -> Iterator[Row]:
-    entries = usable = project.catalog.entries(kind)
-    if kind == "microagent":
-        usable = [entry for entry, found in project.catalog.sift() if isinstance(found, Microagent)]
-    winners = {entry.name: entry for entry in reversed(usable)}
-    for entry in sorted(entries, key=lambda one: one.name):
-        winner = winners.get(entry.name, entry)
-        shadowed = entry.shadowable and winner is not entry and winner.rank <= entry.rank
+    # A microagent that is unreadable, or for another version of a library, shadows nothing.
+    in_use = {one.source for one in project.catalog.microagents()} if kind == "microagent" else ()
+    winners = project.catalog.winners(kind)
+    for entry in sorted(project.catalog.entries(kind), key=lambda one: one.name):
         try:
-            row = {"name": entry.name, "source": entry.source, "description": entry.load().description}
-            yield row | {"shadowed_by": winner.source if shadowed else None}
+            description = entry.load().description
         except UsageError as error:
-            warn(str(error))
+            if kind != "microagent":  # Those were reported above.
+                warn(str(error))
+            continue
+        winner = winners[entry.name]
+        shadowed_by = winner.source if winner is not entry and entry.shadowable and entry.source not in in_use else None
+        yield {"name": entry.name, "source": entry.source, "description": description, "shadowed_by": shadowed_by}
 
 
 def _contributions(plugins: Plugins, kind: str) -> Iterator[Row]:

@@ -29,12 +29,13 @@ class RunCommand(click.Command):
 
     def __init__(self, *arguments: Any, without: tuple[str, ...] = (), **named: Any) -> None:
         super().__init__(*arguments, **named)
-        self._without = without
+        self._without, self._complete = {*without, *(one.name for one in self.params)}, False
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        known = {*self._without, *(one.name for one in self.params)}
-        fields = (field for name, (_, field) in declared(ctx.ensure_object(Plugins)).items() if name not in known)
-        self.params += [_option(field) for field in fields if field.metadata.get("option")]
+        if not self._complete:
+            fields = [one for _, one in declared(ctx.ensure_object(Plugins)).values() if one.name not in self._without]
+            self.params += [_option(one) for one in fields if one.metadata.get("option")]
+            self._complete = True
         return super().get_params(ctx)
 
 

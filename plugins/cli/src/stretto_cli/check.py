@@ -31,7 +31,7 @@ def check(plugins: Plugins, workflows: tuple[str, ...]) -> None:
 
 def examine(project: Project, named: Iterable[str] = ()) -> Iterator[Finding]:
     # A standard workflow may need a plugin that the user chose to leave out, so it must work only if it is named.
-    winners = {entry.name: entry for entry in reversed(project.catalog.entries("workflow"))}
+    winners = project.catalog.winners("workflow")
     must_work = dict.fromkeys(named, True) or {name: winners[name].rank != Rank.STANDARD for name in sorted(winners)}
     if not must_work:
         yield "error", "There is no workflow. `stretto new workflow NAME` writes one."

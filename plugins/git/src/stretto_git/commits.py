@@ -67,16 +67,20 @@ class Pile:
 
     def add(self, commit: str) -> None:
         """Raises `Conflict`, and then stays as it was."""
-        new = [row for row in self._history([commit], "%H %P") if row[0] not in self._held]
-        if new and self.top:
-            # Git would walk the whole pile to find what the two have in common, so it is shown only that.
-            shared = self._held.intersection(parent for _, *parents in new for parent in parents)
-            commit = _join(self._git, self._git.commit(f"{self.top}^{{tree}}", "Pile\n", self._base, *shared), commit)
-        self.top = commit if new else self.top
+        if not (new := [row for row in self._history([commit], "%H %P") if row[0] not in self._held]):
+            return
+        # Git would walk the whole pile to find what the two have in common, so it is shown only that.
+        shared = self._held.intersection(parent for _, *parents in new for parent in parents)
+        ours = self.top and self._git.commit(f"{self.top}^{{tree}}", "Pile\n", self._base, *shared)
+        self.top = _join(self._git, ours or commit, commit)
         self._held.update(row[0] for row in new)
 
-    def runs(self, paths: Sequence[str]) -> set[str]:
-        """The ids of the runs whose commits in the pile changed any of these files."""
+    def rivals(self, commit: str, paths: Sequence[str]) -> set[str]:
+        """The ids of the runs that changed these files in the pile. Empty, if the commit conflicts with the base."""
+        try:
+            _join(self._git, self._base or commit, commit)
+        except Conflict:
+            return set()
         rows = self._history(self._held, "%(trailers:key=Stretto-Run,valueonly)", *paths[:100])
         return {run for row in rows for run in row}
 

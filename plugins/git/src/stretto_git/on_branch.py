@@ -29,8 +29,13 @@ class OnBranch(Work):
         self._task = scope.filter(scope.state.start.task.strip().splitlines()[0])[:100]
         if not self.origin:
             self._branch, self._start = self._choose()
-        elif self.settings.in_place or self.settings.branch not in (None, self.origin.branch):
-            raise UsageError(f"This run keeps its branch, {self.origin.branch}. Leave out --in-place and --branch.")
+        elif self._would_move(self.origin):
+            advice = "Leave out --in-place, --branch and --start-from"
+            raise UsageError(f"This run goes on in its branch, {self.origin.branch}. {advice}.")
+
+    def _would_move(self, origin: Origin) -> bool:
+        settings, began = self.settings, self.scope.recall("start from")
+        return settings.in_place or settings.branch not in (None, origin.branch) or settings.start_from != began
 
     def _choose(self) -> tuple[str, str | None]:
         """The branch's name, and the commit that `start_from` names."""
@@ -47,6 +52,7 @@ class OnBranch(Work):
     def _begin(self) -> Origin:
         scope, project = self.scope, self.scope.project
         if self._start:
+            scope.record("start from", self.settings.start_from)
             return Origin(self._branch, self._start, self._start)
         excluded = [*own_folders(project.root, project.home), *self.settings.copy_files]
         base, head, left_out = commit_files(self.checkout, excluded, scope.check_cancelled)
@@ -133,7 +139,8 @@ class OnBranch(Work):
         if paths and any(map(Path.exists, (self.checkout.common / "hooks/pre-commit", worktree.folder / ".husky"))):
             self.scope.notice("The run's commits skipped your pre-commit hook. To have it run, make it a check.")
         if outcome in FINAL:
-            self.scope.exits.callback(self._retire, worktree)
+            # Whatever the person has been told to look for stays.
+            self.scope.exits.callback(self._retire, worktree, keep=bool(worktree.left_out or ignored))
         return paths, diff
 
     def _ignored(self, worktree: Worktree, changed: list[str]) -> list[str]:
@@ -144,14 +151,14 @@ class OnBranch(Work):
         followed = worktree.paths() if missing else ()
         return sorted(path for path in missing.difference(followed) if os.path.exists(worktree.folder / path))
 
-    def _retire(self, worktree: Worktree) -> None:
+    def _retire(self, worktree: Worktree, keep: bool) -> None:
         """Once the run's end is recorded. A night of runs would otherwise fill the disk with copies."""
         finished = self.scope.state.finished
         with suppress(GitError, OSError):
             if finished and finished.outcome in FINAL:
                 worktree.release()
-                for copy in (worktree.folder / path for path in self.made.brought):
+                if self.settings.remove_worktree and not keep and not worktree.unsaved():
+                    worktree.remove()
+                for copy in (worktree.folder / path for path in self.made.brought if not keep):
                     if copy.name == "node_modules" and copy.resolve() == copy:
                         remove_folder(copy)
-                if not self.settings.keep_worktree and not worktree.unsaved():
-                    worktree.remove()

@@ -20,7 +20,9 @@ class GitSettings:
     )
     setup: tuple[str, ...] = setting((), "Commands that prepare the workspace, once, in the sandbox.", project=True)
     copy_files: tuple[str, ...] = setting((), "Ignored files to copy into the worktree, as .gitignore patterns.")
-    keep_worktree: bool = setting(True, "Keep a finished run's worktree, even if it holds nothing but its commits.")
+    remove_worktree: bool = setting(
+        False, "Remove the worktree when the run is over, if nothing would be lost.", option="--remove-worktree"
+    )
 
 
 def _work(scope: Scope) -> "Work":

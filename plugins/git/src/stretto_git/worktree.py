@@ -1,7 +1,9 @@
 """A run's worktree: making it, committing it and removing it."""
 
 import fcntl
+import fnmatch
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,11 +16,12 @@ from stretto_git.commits import commit_files
 from stretto_git.diffs import Change
 from stretto_git.processes import Check, run
 from stretto_git.repository import GitError, Repository, fields
-from stretto_git.snapshots import REPORTS, Files, pattern
+from stretto_git.snapshots import BY_PRODUCTS, Files, pattern
 from stretto_git.work import Origin
 
 MARK = "stretto-worktree"
-CACHES = (".*_cache", ".cache", ".hypothesis", ".tox", ".nox", f"{REPORTS}/*/git_*.diff")
+CACHES = (".*_cache", ".cache", ".hypothesis", ".tox", ".nox", "git_diff.diff", "git_change.diff")
+EXPENDABLE = re.compile("|".join(map(fnmatch.translate, (*BY_PRODUCTS, *CACHES))))
 
 
 @frozen
@@ -38,6 +41,17 @@ def remove_folder(folder: Path) -> None:
     if folder.exists():
         run(["chmod", "-R", "u+rwX", str(folder)], folder.parent)
         shutil.rmtree(folder)
+
+
+def _lasting(folder: Path, prefix: str = "") -> Iterator[str]:
+    """The files below a folder, without caches, by-products and virtual environments."""
+    for entry in list(os.scandir(folder / prefix)):
+        if EXPENDABLE.match(entry.name):
+            continue
+        if not entry.is_dir(follow_symlinks=False) or not os.access(entry, os.R_OK | os.X_OK):
+            yield prefix + entry.name
+        elif not os.path.exists(f"{entry.path}/pyvenv.cfg"):
+            yield from _lasting(folder, f"{prefix}{entry.name}/")
 
 
 class Worktree:
@@ -156,11 +170,15 @@ class Worktree:
         """What removing the worktree would lose, ignored files included."""
         if not self.parts:
             return ["the files"]
-        found = []
+        saved: set[str] = set()
         for prefix, files, _ in self._present():
-            expendable = [f"--exclude={one}" for one in (*files.excluded, *CACHES) if one != REPORTS]
-            listed = files.git.configure()("ls-files", "-zom", "--directory", "--no-empty-directory", *expendable)
-            found += [prefix + path for path in fields(listed)]
+            held, edited = (fields(files.git.configure()("ls-files", option)) for option in ("-z", "-zm"))
+            saved |= {prefix + path for path in {*held} - {*edited}}
+        # Git is not asked for the rest, as it lists nothing in a `.git` folder or in an empty submodule's.
+        # What was copied in is older than the mark, until the run edits it.
+        made = (self.admin / MARK).stat().st_ctime_ns
+        others = (path for path in _lasting(self.folder) if path not in saved)
+        found = sorted(path for path in others if (self.folder / path).lstat().st_ctime_ns > made)
         found += fields(self.git("diff-index", "-z", "--cached", "--name-only", "HEAD"))
         tip, head = self.git.resolve(self.ref, "HEAD")
         # The search reads every branch, and each run leaves one.

@@ -23,12 +23,13 @@ from stretto import (
     say,
 )
 from stretto_queue import editing
+from stretto_queue.performing import ON_BRANCH
 from stretto_queue.showing import Display, line, totals
 from stretto_queue.store import Queue
 from stretto_queue.working import Shift
 
 # Each task has a branch of its own, which only `add` can say anything about.
-ELSEWHERE = ("in_place", "workspace")
+ELSEWHERE = tuple(ON_BRANCH)
 SETTLED = (*ELSEWHERE, "branch", "start_from")
 
 

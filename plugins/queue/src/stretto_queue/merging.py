@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from stretto import Paused
-from stretto_git import Conflict, GitError, Pile, git, resolve
+from stretto_git import Conflict, GitError, Pile, git, merger, resolve
 from stretto_queue.performing import tip
 from stretto_queue.rules import Task
 from stretto_queue.store import Queue
@@ -45,11 +45,13 @@ class Trial:
                     self.conflicts[task.id] = f"Could not be tried: {error}"
 
     def _try(self, task: Task, commit: str) -> None:
+        before = self.clean[max(earlier)] if (earlier := [id for id in self.clean if id < task.id]) else task
         try:
-            self._pile.add(commit)
+            # Of two versions of the user's uncommitted work, the later must win.
+            self._pile.add(commit if before.base == task.base else merger(self._root)(commit, before.base))
             self.clean[task.id] = task
         except Conflict as conflict:
-            runs = self._pile.runs(conflict.paths)
+            runs = self._pile.rivals(commit, conflict.paths)
             rivals = " and ".join(f"task {one.id}" for one in self.clean.values() if one.run in runs) or "your own work"
             self.conflicts[task.id] = f"Conflicts with {rivals} in {', '.join(conflict.paths)}."
         self._tried[task.id] = commit

@@ -13,7 +13,7 @@ from stretto_journal import Journal, resumed
 from stretto_queue.rules import Night, Task
 
 # A night's worktrees would fill the disk, and git reads all the others whenever it adds one.
-ON_BRANCH = {"in_place": False, "workspace": "git", "keep_worktree": False}
+ON_BRANCH = {"in_place": False, "workspace": "git", "remove_worktree": True}
 
 
 class Ledger(Protocol):
@@ -26,7 +26,7 @@ class Ledger(Protocol):
 
 def tip(root: Path, task: Task) -> str:
     """A completed task's branch as it is now, since a person may have added to it, or else deleted it."""
-    if not (commit := resolve(root, f"refs/heads/{task.branch}") or task.result):
+    if not (commit := resolve(root, f"refs/heads/{task.branch}") or resolve(root, str(task.result))):
         raise Paused(f"The branch {task.branch} of task {task.id} is gone.")
     return commit
 

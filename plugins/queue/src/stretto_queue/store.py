@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from attrs import asdict, astuple, field, fields_dict, frozen
+from attrs import asdict, astuple, evolve, field, fields_dict, frozen
 
-from stretto import FINAL, Project, StrettoError, UsageError, combine, unstructure, warn
+from stretto import FINAL, Project, StrettoError, UsageError, combine, printable, unstructure, warn
 from stretto_git import resolve
 from stretto_journal import Journal
 from stretto_queue.owners import Owners
@@ -185,4 +185,6 @@ class Queue:
 
 
 def _row(task: Task) -> list[object]:
+    # A reason may name a file that is not UTF-8.
+    task = evolve(task, reason=printable(task.reason))
     return [" ".join(map(str, one)) if isinstance(one, tuple) else one for one in astuple(task, recurse=False)[1:]]

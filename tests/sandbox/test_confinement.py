@@ -261,6 +261,13 @@ def test_a_secret_among_very_many_files_is_hidden(scratch, mechanism):
     assert outputs(scratch, shout(secret, plain)) == ["PLAIN"]
 
 
+def test_thousands_of_keys_in_a_folder_are_hidden_together(scratch, mechanism):
+    scratch.write(".gitignore", "keys\n")
+    scratch.commit()
+    keys = [scratch.write(f"keys/{number}.pem", KEY) for number in range(3500)]
+    assert outputs(scratch, shout(keys[0], keys[-1], scratch.write("keys/../plain", "plain").resolve())) == ["PLAIN"]
+
+
 def test_strettos_process_is_out_of_reach(scratch, mechanism):
     line = f"kill -0 {os.getpid()} 2>/dev/null && echo signalled; head -c 9 /proc/{os.getpid()}/environ 2>/dev/null; :"
     (seen,) = outputs(scratch, f"readlink /proc/$PPID/fd/0; {line}")

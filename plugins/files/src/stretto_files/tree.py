@@ -21,7 +21,8 @@ class Rules:
         lines = (re.sub(r"(?<![\\ ]) +$", "", line) for line in reversed(text.splitlines()) if not line.startswith("#"))
         rules = [(pattern, line) for line in lines if (pattern := line.removeprefix("!").removesuffix("/"))]
         self._ignoring = [not line.startswith("!") for _, line in rules]
-        choices = (f"({translate(pattern)}(?<!/){'/' if line.endswith('/') else '/?'})" for pattern, line in rules)
+        # A rule's group comes last, as entering one takes time for every group before it.
+        choices = (rf"{translate(pattern)}(?<!/){'/' if line.endswith('/') else '/?'}\Z()" for pattern, line in rules)
         self._source = "|".join(choices)
         # Few names fit any rule, and one expression for names finds that out far sooner than one for paths.
         names = {pattern.rpartition("/")[2] for pattern, _ in rules}

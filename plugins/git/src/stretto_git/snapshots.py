@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -38,6 +38,7 @@ class Files:
         excluded: Iterable[str] = (),
         attributes: Sequence[Path] = (),
         nested: bool = False,
+        passed_over: Container[str] = (),
     ) -> None:
         self.git, self.folder = repository, repository.folder
         self.excluded = [*BY_PRODUCTS, REPORTS, *excluded]
@@ -45,6 +46,8 @@ class Files:
         """The folders whose `.gitattributes` say which files must not be committed without a filter."""
         self.nested = nested
         """Whether to take in the files of new repositories inside the folder."""
+        self.passed_over = passed_over
+        """Single files to leave out. As patterns, git would compare each with every ignored file."""
         self.left_out: list[str] = []
         """What the last snapshot passed over, for fear of committing a secret."""
         self._tree, self._written = "", 0
@@ -56,7 +59,7 @@ class Files:
 
     def snapshot(self, check: Check | None = None) -> str:
         # `git add` and `git status` would start git inside nested repositories, under those repositories' settings.
-        entries = self.listing("-t", "--modified", check=check)
+        entries = [one for one in self.listing("-t", "--modified", check=check) if one[2:] not in self.passed_over]
         changed = [entry[2:] for entry in entries if entry[0] != "?"]
         new = without_environments([path for entry in entries if entry[0] == "?" for path in self._expand(entry[2:])])
         unfiltered = [lack_filter(self.git, folder, changed + new) for folder in self.attributes if entries]

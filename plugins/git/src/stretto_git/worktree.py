@@ -130,9 +130,11 @@ class Worktree:
             (self.admin / MARK).write_text(made.token)
         for path, base in {"": self.origin.base, **made.submodules}.items():
             git, prefix = (self._submodule(path), f"{path}/") if path else (self.git, "")
-            brought = [pattern(one.removeprefix(prefix)) for one in made.brought if one.startswith(prefix)]
+            brought = {one.removeprefix(prefix) for one in made.brought if one.startswith(prefix)}
+            folders = [pattern(one) for one in brought if not (git.folder / one).is_file()]
             # The user's attributes count too, because an agent can rewrite the worktree's.
-            self.parts[prefix] = Files(git, brought, [git.folder, self.checkout.folder / path], nested=True), base
+            attributes = git.folder, self.checkout.folder / path
+            self.parts[prefix] = Files(git, folders, attributes, nested=True, passed_over=brought), base
 
     def _present(self) -> Iterator[tuple[str, Files, str]]:
         """A command may have removed a submodule's folder, or put a link in its place."""

@@ -72,7 +72,13 @@ def _starts_another(piece: Json, earlier: list[Json]) -> bool:
         return False
     if piece.get("id") and piece["id"] != earlier[0].get("id"):
         return True
-    so_far = merge(earlier).get("function", {}).get("arguments")
-    return bool(function.get("arguments") and so_far) and (
-        isinstance(so_far, dict) or isinstance(read_arguments(so_far), dict)
-    )
+    # Merging at every piece would be quadratic, so it waits until one object may have ended and another begun.
+    last = next(filter(None, map(_arguments, reversed(earlier))), "")
+    if not (last.endswith("}") and _arguments(piece).startswith("{")):
+        return False
+    so_far = merge(earlier)["function"]["arguments"]
+    return isinstance(so_far, dict) or isinstance(read_arguments(so_far), dict)
+
+
+def _arguments(piece: Json) -> str:
+    return str((piece.get("function") or {}).get("arguments") or "").strip()

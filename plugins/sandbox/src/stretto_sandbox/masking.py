@@ -29,12 +29,13 @@ class Masker:
             values += _in_file(text_of(path))
         # Line by line, as tools number the lines that they show. The longest go first, in case one holds another.
         lines = {line.strip() for value in values for line in re.split(r"\\n|[\r\n]", value)}
-        self._secrets = sorted(filter(_worth_masking, lines), key=len, reverse=True)
+        secrets = sorted(filter(_worth_masking, lines), key=len, reverse=True)
+        # The second is how a command's output shows a UTF-16 file.
+        self._secrets = [form for secret in secrets for form in (secret, "\0".join(secret))]
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
-            # The second is how a command's output shows a UTF-16 file.
-            text = text.replace(secret, MASK).replace("\0".join(secret), MASK)
+            text = text.replace(secret, MASK)
         return URL_PASSWORD.sub(rf"\1{MASK}", text)
 
 

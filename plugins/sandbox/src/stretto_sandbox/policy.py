@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from pathlib import Path
@@ -54,7 +55,10 @@ class Policy:
         copies = gitconfig.cleaned(self.repository) | {real(path): text for path, text in credentials.mirrors()}
         # Hiding a tracked file from the workspace would look like a change to it, and git holds its text anyway.
         own = scope.resource(credentials.in_checkout)
+        # Each hidden file is a mount, and bubblewrap takes only a few thousand.
+        crowded = Counter(path.parent for path in own if not path.is_relative_to(workspace))
         secrets: list[str | Path] = [
+            *(folder for folder, count in crowded.items() if count > 100),
             *(path for path in credentials.personal(passed_on(scope)) if os.access(path, os.R_OK)),
             *(path for path, tracked in own.items() if not (tracked and path.is_relative_to(workspace))),
             *copies,

@@ -1,8 +1,10 @@
 """What `when(...)` and `{structured:...}` can see. It all comes from the run's state, so it survives a restart."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
+from functools import cache
 from re import Match
 from typing import Any
 
@@ -10,13 +12,18 @@ from stretto import Execution, Scope, StepResult
 from stretto_takt.expressions import evaluate, follow
 from stretto_takt.extras import extras
 
+# Each failure to decode counts the lines before it, so the braces of quoted code are not tried.
+OPENING = re.compile(r'\{\s*["}]')
+
 
 def holds(scope: Scope, match: Match[str], result: StepResult) -> bool:
     if match["first"]:
         condition, first = scope.plugins.condition(match["first"])
         if not condition.holds(scope, first, result):
             return False
-    return evaluate(match["expression"], lambda reference: look_up(scope, reference, result)) is True
+    # `exists` looks its references up again for every item.
+    look = cache(lambda *reference: look_up(scope, list(reference), result))
+    return evaluate(match["expression"], lambda reference: look(*reference)) is True
 
 
 def look_up(scope: Scope, reference: list[str], current: StepResult | None = None) -> Any:
@@ -45,9 +52,9 @@ def attended(scope: Scope) -> bool:
 def json_in(text: str) -> dict[str, Any] | None:
     """The last JSON object in a reply, fenced or not."""
     found, end, decoder = None, 0, json.JSONDecoder()
-    while (start := text.find("{", end)) >= 0:
+    while opening := OPENING.search(text, end):
         try:
-            found, end = decoder.raw_decode(text, start)
+            found, end = decoder.raw_decode(text, start := opening.start())
         except json.JSONDecodeError as error:
             # Going on from the fault keeps a piece of a broken object from standing for the whole.
             end = max(error.pos, start + 1)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import bracex
 
@@ -57,12 +58,14 @@ class Rule:
         matching = [glob for glob in self.globs if glob.matches(path)]
         if not matching or any(glob.negated for glob in matching):
             return False
-        if not self.keys.contains:
-            return True
+        return not self.keys.contains or self.contains.search(content(), timeout=SEARCH_SECONDS) is not None
+
+    @cached_property
+    def contains(self) -> Any:
         # Unlike `re`, this can give up on a pattern that would never finish.
         import regex
 
-        return regex.search(self.keys.contains, content(), regex.MULTILINE, timeout=SEARCH_SECONDS) is not None
+        return regex.compile(self.keys.contains or "", regex.MULTILINE)
 
     @cached_property
     def globs(self) -> "list[Glob]":

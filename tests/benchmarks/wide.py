@@ -22,7 +22,7 @@ from pathlib import Path
 from measuring import rows
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from loopback import Answer, call
+from loopback import Answer, call, chunk
 
 PROSE = Path(argparse.__file__).read_text()
 PROJECT = "project = stretto.Project()"
@@ -115,6 +115,45 @@ def journal(bench, turns):
     bench.time("`report`", "stretto report", REPORT)
     source = f"{JOURNAL}; exit(journal.resume(max_step_requests=9999).exit_code)"
     bench.time("`resume`", "stretto resume --max-step-requests 9999", source)
+
+
+def crowds(bench, count):
+    """Lists that are short in most projects."""
+    bench.write("a.txt", PROSE[:2000])
+    bench.commit()
+    numbers = range(count)
+    bench.shell(f"seq {count} | sed 's|.*|create refs/heads/b& HEAD|' | git update-ref --stdin")
+    bench.run("branches: `run`", agent="architect")
+
+    bench.write("uv.lock", *(f'\n[[package]]\nname = "p{number}"\nversion = "1.{number}"\n' for number in numbers))
+    bench.write(".stretto/microagents/locked.md", "---\nrequires: {p0: '1'}\n---\nIt is locked.")
+    bench.time("locked packages: `explain`", "stretto explain Go", shows="It is locked.")
+
+    arguments = json.dumps({"file_path": "new.py", "content": "".join(repeated(PROSE, 4 * count))})
+    pieces = ({"name": "Write", "arguments": arguments[at : at + 4]} for at in range(0, len(arguments), 4))
+    stream = [chunk(tool_calls=[{"index": 0, "id": "a", "function": piece}]) for piece in pieces]
+    answer = Answer(raw=[*stream, chunk("tool_calls"), "[DONE]"])
+    bench.use(
+        "pieces of one call", answer, call("Bash", command="rm -v new.py"), tools=["Write", "Bash"], tells="removed"
+    )
+
+    bench.write(
+        "tests.xml", "<a>", *(f'<testcase classname="t{n // 9}" name="t{n}"/>' for n in range(10 * count)), "</a>"
+    )
+    bench.write(".env", *(f"S{number}_TOKEN={os.urandom(20).hex()}\n" for number in range(50)))
+    bench.write(".stretto/config.yaml", "checks: ['cp tests.xml {junit}']")
+    bench.script()
+    bench.run("tens of tests in a check", agent="architect")
+    bench.write(".stretto/config.yaml")
+
+    for number in numbers:
+        bench.write(f"src/{number // 50}/made{number}.c")
+    bench.write(".gitignore", *(f"/src/{number // 50}/made{number}.c\n" for number in numbers))
+    bench.use("ignore rules, each for a file: Glob", call("Glob", pattern="*.{c,txt}"), tells="a.txt")
+
+    for number in numbers:
+        bench.write(f".stretto/microagents/m{number}.md", f"---\ncontains: word{number}\n---\nNote {number}.")
+    bench.use("`contains` microagents: 20 Reads", *[call("Read", file_path="a.txt")] * 20, tells="1|")
 
 
 def runs(bench, count):
@@ -307,6 +346,7 @@ def groups(tree):
     yield "text", "text of 1 KB, 100 KB and 1 MB", [10**3, 10**5, 10**6], text
     yield "conversation", "1, 50 and 500 turns", [1, 50, 500], conversation
     yield "journal", "a journal of 1, 500 and 5,000 turns", [1, 500, 5000], journal
+    yield "crowds", "1, 500 and 5,000 of each", [1, 500, 5000], crowds
     yield "runs", "1, 100 and 1,000 earlier runs", [1, 100, 1000], runs
     yield "queue", "a queue of 1, 1,000 and 10,000 tasks", [1, 1000, 10_000], queue
     yield "night", "1, 100 and 1,000 tasks that each add a file", [1, 100, 1000], night

@@ -90,7 +90,7 @@ class State:
         self.conversations: dict[str, Conversation] = {}
         self.usage = Usage()
         self.spending: defaultdict[tuple[str, str], Usage] = defaultdict(Usage)
-        """By path and model."""
+        """By `step_id` and model."""
         self.values: dict[tuple[str, str], Any] = {}
         self.questions: dict[tuple[str, str], str] = {}
         """Those still open, oldest first, by path and key."""
@@ -143,14 +143,6 @@ class State:
                     conversation.follow_ups.clear()
 
     @property
-    def costs(self) -> dict[tuple[str, str], Usage]:
-        """By `step_id` and model."""
-        totals: defaultdict[tuple[str, str], Usage] = defaultdict(Usage)
-        for (path, model), usage in self.spending.items():
-            totals[step_id(path), model] += usage
-        return totals
-
-    @property
     def resume_options(self) -> list[str]:
         """What a stopped run needs in order to go on, as words of a command."""
         limits = self.finished.higher_limits if self.finished else {}
@@ -160,7 +152,7 @@ class State:
     def _replied(self, event: events.Replied) -> None:
         reply = event.reply
         self.usage += reply.usage
-        self.spending[event.path, reply.model] += reply.usage
+        self.spending[step_id(event.path), reply.model] += reply.usage
         if execution := self.executions.get(event.path):
             execution.usage += reply.usage
         if event.conversation is not None and reply.stop != "refused":

@@ -42,7 +42,7 @@ def _check(command: str, passed: bool) -> Block:
 
 def _costs(state: State, width: int) -> list[Block]:
     rows: list[tuple[str, ...]] = [("step", "model", "requests", "tokens in", "cached", "out", "cost")]
-    for (step, model), usage in [*state.costs.items(), (("total", ""), state.usage)]:
+    for (step, model), usage in [*state.spending.items(), (("total", ""), state.usage)]:
         numbers = usage.requests, usage.input_tokens, usage.cached_tokens, usage.output_tokens
         rows.append((step, model, *(f"{number:,}" for number in numbers), money(usage.cost_usd)))
     widths = [max(map(_cells, column)) for column in zip(*rows, strict=True)]

@@ -1,5 +1,6 @@
 """The one object through which plugins see a run."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -102,6 +103,19 @@ class Scope:
                 if factory not in self._resources:
                     self._resources[factory] = factory(self)
         return cast("T", self._resources[factory])
+
+    def report(self, name: str) -> Path:
+        """A file in `{report_dir}`. This runs outside the sandbox, so a link that an agent made is not followed."""
+        file = self.workspace.resolve() / self.render("{report_dir}") / name.lstrip("/")
+        if Path(os.path.realpath(file)) != file:
+            raise Failed(f"The report {file} is behind a link. Remove the link, and resume.")
+        return file
+
+    def save_report(self, name: str, text: str) -> None:
+        file = self.report(name)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.unlink(missing_ok=True)
+        file.write_text(text, encoding="utf-8", errors="replace")
 
     # Waiting
 

@@ -1,13 +1,11 @@
 """The difference between two trees, for people and for models."""
 
-import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
 from attrs import frozen
 
-from stretto import RESULT_LIMIT, Scope, prompt
+from stretto import RESULT_LIMIT, Failed, Scope, prompt
 from stretto_git.repository import GitError, Repository, fields
 
 MAX_LISTED = 2000
@@ -50,23 +48,13 @@ def for_model(scope: Scope, changes: list[Change], name: str) -> str:
         return patch or prompt(__file__, "unchanged")
     listed = "\n".join(paths[:MAX_LISTED] + [f"and {len(paths) - MAX_LISTED:,} more"] * (len(paths) > MAX_LISTED))
     start = patch[: patch.rfind("\n", 0, max(RESULT_LIMIT - len(listed), 2000)) + 1]
-    place = scope.render(f"{{report_dir}}/{name}.diff")
     line = start.count("\n") + 1
-    rest = f"`{place}` from line {line}" if _store(scope.workspace / place, patch) else "the files themselves"
-    return prompt(__file__, "oversized", files=listed, rest=rest, start=start)
-
-
-def _store(file: Path, text: str) -> bool:
-    # This runs outside the sandbox, so it must not follow a link that an agent made.
-    if Path(os.path.realpath(file)) != file:
-        return False
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.unlink(missing_ok=True)
-        file.write_text(text, encoding="utf-8")
-    except OSError:
-        return False
-    return True
+        scope.save_report(f"{name}.diff", patch)
+        rest = scope.render(f"`{{report_dir}}/{name}.diff` from line {line}")
+    except (Failed, OSError):
+        rest = "the files themselves"
+    return prompt(__file__, "oversized", files=listed, rest=rest, start=start)
 
 
 def fork_point(repository: Repository, head: str | None) -> str:

@@ -1,9 +1,8 @@
 """Reports are files in `{report_dir}`, where later steps and checks read them."""
 
-import os
 from pathlib import Path
 
-from stretto import Failed, Scope, ToolError, clip, prompt, tool, unknown
+from stretto import Scope, ToolError, clip, prompt, tool, unknown
 from stretto_takt.extras import extras
 
 KEY = "reports"
@@ -14,7 +13,7 @@ def write_report(scope: Scope, name: str, content: str) -> str:
     declared = extras(scope.step).reports
     if (chosen := name.removeprefix(scope.render("{report_dir}/"))) not in declared:
         raise ToolError(unknown("report", name, declared))
-    _write(scope, chosen, content)
+    scope.save_report(chosen, content)
     scope.record(KEY, {**scope.recall(KEY), chosen: "supplied"})
     return f"Saved {chosen}."
 
@@ -31,12 +30,12 @@ def note_versions(scope: Scope) -> None:
 def fill_in(scope: Scope, final_message: str) -> None:
     for name, version in scope.recall(KEY, {}).items():
         if _version(scope, name) in (version, None):
-            _write(scope, name, final_message)
+            scope.save_report(name, final_message)
             scope.record(KEY, {**scope.recall(KEY), name: _version(scope, name)})
 
 
 def read(scope: Scope, name: str) -> str:
-    if ".." in Path(name).parts or not (file := _file(scope, name)).is_file():
+    if ".." in Path(name).parts or not (file := scope.report(name)).is_file():
         return f"(There is no report {name} yet.)"
     with file.open(encoding="utf-8", errors="replace") as stream:
         return clip(scope.filter(stream.read(1 << 20)))
@@ -44,26 +43,11 @@ def read(scope: Scope, name: str) -> str:
 
 def listing(scope: Scope) -> str:
     """Searches skip the folder, so an agent is told what it holds."""
-    folder = _file(scope, "")
+    folder = scope.report("")
     names = sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file())
     return prompt(__file__, "folder", folder=scope.render("{report_dir}"), names=", ".join(names)) if names else ""
 
 
-def _file(scope: Scope, name: str) -> Path:
-    file = scope.workspace.resolve() / scope.render("{report_dir}") / name.lstrip("/")
-    # This runs outside the sandbox, so it follows no link that a repository or an agent made.
-    if Path(os.path.realpath(file)) != file:
-        raise Failed(f"The report {file} is behind a link. Remove the link, and resume.")
-    return file
-
-
 def _version(scope: Scope, name: str) -> int | None:
-    file = _file(scope, name)
+    file = scope.report(name)
     return file.stat().st_mtime_ns if file.is_file() else None
-
-
-def _write(scope: Scope, name: str, text: str) -> None:
-    file = _file(scope, name)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.unlink(missing_ok=True)
-    file.write_text(text, encoding="utf-8", errors="replace")

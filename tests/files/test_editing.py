@@ -178,3 +178,11 @@ def test_resuming_removes_the_draft_of_a_write_that_was_killed(scratch):
     scratch.model.script("Done.")
     assert scratch.resume().outcome == "completed"
     assert os.listdir(scratch.root / "src") == ["a.py"]
+
+
+def test_a_miss_among_many_similar_lines_shows_the_nearest(scratch):
+    chance = random.Random(3)
+    rows = [",".join(str(chance.randrange(10**6)) for _ in range(8)) for _ in range(5000)]
+    scratch.write("a.csv", "\n".join(rows))
+    (missed,) = scratch.use(edit("a.csv", rows[4321].replace(",", ", ", 3), "y"))
+    assert f"4322|{rows[4321]}" in missed.text

@@ -125,3 +125,9 @@ def test_a_finished_command_is_not_repeated(scratch):
     last = next(i for i, e in enumerate(scratch.events) if isinstance(e, events.Recorded) and e.key == "command")
     del scratch.events[last + 1 :]
     assert scratch.resume().outcome == "completed" and (scratch.root / "log").read_text() == "x\n"
+
+
+def test_calls_past_the_limit_are_refused_before_all_are_copied(scratch):
+    chain(scratch, 2, width=100)
+    with pytest.raises(UsageError, match="the calls before this make more than the limit"):
+        scratch.run(workflow="w2")

@@ -290,3 +290,10 @@ def test_a_branch_that_git_has_forgotten_is_named(desk, scratch):
     scratch.git("gc", "-q", "--prune=now")
     desk.add("write b two", 1)
     assert desk.run() == 3 and "of task 1 is gone" in desk.queue.get(2).reason
+
+
+@pytest.mark.parametrize("opening", ["<!-- later –>", "```sh", "~~~"])
+def test_a_markdown_list_with_an_aside_that_never_ends_is_refused(desk, scratch, opening):
+    scratch.write("tasks.md", f"- one\n```x``` is code\n<!-- - no -->\n{opening}\n- two\n")
+    done = scratch.stretto("queue", "add", "--file", "tasks.md")
+    assert done.returncode == 2 and "tasks.md:4: this" in done.stderr and not desk.states()

@@ -49,8 +49,9 @@ class Catalog:
 
     def warn_of_slips(self) -> None:
         """Settings may name another project's agents, so only a near miss is taken for a mistake."""
-        for name in self._project.settings.read(CoreSettings).agents:
-            names = {entry.name for entry in self.entries("agent")}
+        changed = self._project.settings.read(CoreSettings).agents
+        names = self.winners("agent") if changed else {}
+        for name in changed:
             if name not in names and "Did you mean" in (problem := unknown("agent", name, names)):
                 warn(f"the setting `agents` has an {problem}")
 
@@ -106,7 +107,7 @@ class Catalog:
         if key not in self._loaded:
             with self._without_cycle(f"{kind} {key[1]}"):
                 try:
-                    self._loaded[key] = self.read(kind, path) if path else named[0].load()
+                    self._loaded[key] = self.read(kind, path) if path else self._load(kind, reference, named)
                 except UsageError as error:
                     # Kept too, or a fault that many steps reach would be found again for every way to it.
                     self._loaded[key] = error
@@ -114,7 +115,7 @@ class Catalog:
             raise loaded
         return loaded
 
-    def _find(self, kind: Kind, reference: str, beside: Path | None) -> Path:
+    def _find(self, kind: Kind, reference: str, beside: Path | None) -> Path | None:
         given = Path(reference.replace("\\", "/"))
         given = Path.home().joinpath(*given.parts[1:]) if given.parts[:1] == ("~",) else given
         # In a definition, paths start at the project's root; from a caller, at the current folder.
@@ -124,6 +125,11 @@ class Catalog:
             return found
         if given.suffix:
             raise UsageError(f"no {kind} file '{reference}'. Looked for {' and '.join(map(str, candidates))}.")
+        return None
+
+    def _load(self, kind: Kind, reference: str, named: list[Entry]) -> Definition:
+        if named:
+            return named[0].load()
         names = [entry.name for entry in self.entries(kind)]
         advice = "" if names else f" None is installed: add a plugin that reads {kind}s, and a pack that holds some."
         raise UsageError(unknown(kind, reference, names) + advice)

@@ -142,5 +142,6 @@ def combine(earlier: Any, later: Any) -> Any:
     if isinstance(earlier, dict) and isinstance(later, dict):
         return earlier | {key: combine(earlier.get(key), value) for key, value in later.items()}
     if isinstance(earlier, list) and isinstance(later, list):
-        return earlier + [item for item in later if item not in earlier]
+        seen = set(map(repr, earlier))
+        return earlier + [item for item in later if repr(item) not in seen]
     return later

@@ -6,6 +6,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable
 from functools import partial
+from heapq import nlargest
 from itertools import chain, islice, repeat, takewhile
 from operator import add, eq
 
@@ -33,7 +34,10 @@ def edit(scope: Scope, file_path: str, old_string: str, new_string: str, replace
         raise ToolError(f"{name} is over the limit of 10 MB for Edit. Change it with a command.")
     if before and not old:
         raise ToolError("old_string is empty. Give the text to replace, or use Write for a whole file.")
-    wanted = re.compile(ANY_ENDING.join(map(re.escape, old.split(b"\n"))))
+    # Most files have one kind of ending, and plain text is found in linear time.
+    crlf = before.count(b"\r\n")
+    ending = b"\n" if not crlf else b"\r\n" if crlf == before.count(b"\n") else ANY_ENDING
+    wanted = re.compile(ending.join(map(re.escape, old.split(b"\n"))))
     if not (first := wanted.search(before)):
         raise ToolError(f"old_string is not in {name}; nothing changed. {_nearest(folder, before, old)}")
     # Overlapping matches count, as they are ambiguous too.
@@ -43,7 +47,7 @@ def edit(scope: Scope, file_path: str, old_string: str, new_string: str, replace
         raise ToolError(f"old_string is in {name} more than once; nothing changed. {advice}")
     if not set(new_string) <= set(old_string) | set(map(chr, range(128))) and not _is_utf8(before):
         raise ToolError(f"{name} is not UTF-8, so only ASCII can be added to it. Use escapes, or convert the file.")
-    after, count = wanted.subn(partial(_replacement, new.split(b"\n"), b"\r\n" in before), before)
+    after, count = wanted.subn(partial(_replacement, new.split(b"\n"), ending), before)
     folder.replace(name, after)
     place = f"at line {_line(first)}" if count == 1 else f"in {count} places"
     return ToolResult(f"Edited {name} {place}.", paths=(name,), diff=_diff(name, before, after))
@@ -86,10 +90,10 @@ def _line(match: re.Match[bytes]) -> int:
     return match.string.count(b"\n", 0, match.start()) + 1
 
 
-def _replacement(lines: list[bytes], has_crlf: bool, match: re.Match[bytes]) -> bytes:
+def _replacement(lines: list[bytes], ending: bytes, match: re.Match[bytes]) -> bytes:
     """The new lines, with the endings of those that they replace."""
-    if len(lines) == 1 or not has_crlf:
-        return b"\n".join(lines)
+    if len(lines) == 1 or ending != ANY_ENDING:
+        return ending.join(lines)
     data = match.string
     # Text within one line has no endings to hand on, so it takes that line's, or else the file's last.
     end = data.find(b"\n", match.end()) + 1 or data.rfind(b"\n") + 1
@@ -103,7 +107,10 @@ def _nearest(folder: Folder, data: bytes, old: bytes) -> str:
         return "\ufffd stands for bytes that are not UTF-8. Edit the text on either side of them."
     lines, wanted = ([line.strip()[:200] for line in decode(text).split("\n")] for text in (data, old))
     probe = max(wanted, key=len)
-    close = [probe] if probe in lines else difflib.get_close_matches(probe, set(lines[:50_000]), n=1, cutoff=0.4)
+    # Comparing is slow, so only the lines that share most pieces with it are compared.
+    pieces = [probe[at : at + 3] for at in range(0, len(probe), 3)]
+    likely = nlargest(300, dict.fromkeys(lines[:50_000]), key=lambda line: sum(map(line.__contains__, pieces)))
+    close = [probe] if probe in lines else difflib.get_close_matches(probe, likely, n=1, cutoff=0.4)
     if not close:
         return "Nothing in it is similar: read it again."
     first = lines.index(close[0]) + 1 - wanted.index(probe)

@@ -1,6 +1,7 @@
 """An agent from a prompt and the keys that go with it."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -110,7 +111,8 @@ def _from_claude_code(project: Project, agent: Agent) -> Agent:
 
 
 def _usual_tools(project: Project, name: str, source: str) -> tuple[str, ...]:
-    for entry in project.catalog.entries("agent"):
-        if entry.rank == Rank.STANDARD and entry.name in (name, Path(source).stem) and entry.source != source:
+    entries = project.catalog.entries("agent")
+    for entry in entries[bisect_left(entries, Rank.STANDARD, key=lambda one: one.rank) :]:
+        if entry.name in (name, Path(source).stem) and entry.source != source:
             return cast("Agent", entry.load()).tools
     return LOOKING

@@ -44,11 +44,11 @@ def stretto_conditions() -> list[Condition]:
 
 
 def _holds(scope: Scope, match: Match[str], result: StepResult) -> bool:
-    if result.status is None:
+    if result.status is None or not same(result.status, match[1]):
         return False
     # Where a step tells `fixed` from `done`, each takes only its own transition.
-    exact = result.status.casefold() in map(str.casefold, named_statuses(scope))
-    return result.status.casefold() == match[1].casefold() if exact else same(result.status, match[1])
+    status = result.status.casefold()
+    return status == match[1].casefold() or status not in map(str.casefold, named_statuses(scope))
 
 
 def _read(scope: Scope, text: str) -> str | None:

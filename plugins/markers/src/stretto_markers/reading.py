@@ -32,7 +32,9 @@ def read_status(text: str, named: Iterable[str] = (), patterns: Mapping[str, str
     words = {word: next((one for one in named if same(one, word)), status) for word, status in WORDS.items()}
     words |= {status: status for status in named}
     words = {word: status for word, status in words.items() if not any(same(status, one) for one in patterns)}
-    found = [list(_counted(line, words, patterns)) for line in _prose(text.rstrip())]
+    # Unanchored, a leading `.*` would be tried again from each character of a line.
+    compiled = {status: re.compile("^" * one.startswith(".*") + one, re.I) for status, one in patterns.items()}
+    found = [list(_counted(line, words, compiled)) for line in _prose(text.rstrip())]
     statuses = {status for line in found for status, _ in line}
     if len(statuses) == 1:
         return statuses.pop()
@@ -52,7 +54,7 @@ def _prose(text: str) -> Iterator[str]:
             fence = ""
 
 
-def _counted(line: str, words: Mapping[str, str], patterns: Mapping[str, str]) -> Iterator[tuple[str, bool]]:
+def _counted(line: str, words: Mapping[str, str], patterns: dict[str, re.Pattern[str]]) -> Iterator[tuple[str, bool]]:
     """Each status on the line that counts, and whether it stands alone there."""
     first, last = opening.end() if (opening := OPENING.match(line)) else 0, len(line.rstrip(DRESSING + "#."))
     spans = {(*match.span(), words[word]) for match in MARKER.finditer(line) if (word := match[1].lower()) in words}
@@ -61,7 +63,7 @@ def _counted(line: str, words: Mapping[str, str], patterns: Mapping[str, str]) -
         for status, pattern in patterns.items()
         # Undressed too, for a pattern such as `^LGTM$`. `PASS` must not find "Passwords".
         for at, part in ((0, line), (first, line[first:last]))
-        for match in re.finditer(pattern, part, re.IGNORECASE)
+        for match in pattern.finditer(part)
         if match[0] and not INSIDE_WORD.match(part, match.end())
     }
     previous = None

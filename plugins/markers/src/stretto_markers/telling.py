@@ -28,15 +28,14 @@ def patterns(scope: Scope) -> dict[str, str]:
 
 def choices(scope: Scope) -> str:
     """A line for each status. Being blocked is always one, so that an agent never has to pretend."""
-    named = named_statuses(scope)
+    named, own = named_statuses(scope), patterns(scope)
     statuses = named if any(same(status, "blocked") for status in named) else [*named, "blocked"]
-    return "\n".join(f"- {_marker(scope, status)}: {MEANINGS.get(status.lower(), status)}" for status in statuses)
+    return "\n".join(f"- {_marker(scope, status, own)}: {MEANINGS.get(status.lower(), status)}" for status in statuses)
 
 
-def _marker(scope: Scope, status: str) -> str:
-    for name, pattern in sorted(patterns(scope).items(), key=lambda item: item[0] != status):
-        if same(name, status):
-            literal = LITERAL.fullmatch(pattern)
-            return re.sub(r"\\(.)", r"\1", literal[1]) if literal else "the line that your instructions give for this"
+def _marker(scope: Scope, status: str, own: dict[str, str]) -> str:
+    if pattern := own.get(status) or next((own[name] for name in own if same(name, status)), None):
+        literal = LITERAL.fullmatch(pattern)
+        return re.sub(r"\\(.)", r"\1", literal[1]) if literal else "the line that your instructions give for this"
     role = re.sub(r"\W+", "_", scope.step.agent.name if scope.step.agent else "").strip("_")[:60] or "agent"
     return f"[{role}:{SPELLINGS.get(status.lower(), status)}]".upper()

@@ -16,7 +16,7 @@ from stretto_queue.store import Order, Queue, given
 
 KEPT = "refs/stretto/queued"
 BULLET = re.compile(r"^(?:[-*+]|\d+[.)]) +(?:\[([ xX])\] +)?(.*(?:\n+[ \t].*|\n[^\W\d].*)*)", re.MULTILINE)
-ASIDE = re.compile(r"^(`{3,}|~{3,}).*?^\1|^<!--.*?-->", re.MULTILINE | re.DOTALL)
+ASIDE = re.compile(r"^(`{3,}+(?![^\n]*`)|~{3,}+).*?^\1|^<!--.*?-->|^(```(?![^\n]*``)|~~~|<!--).*", re.M | re.S)
 COMMENTED = re.compile(r"^[ -]*+(?:task: +)?(.*?\S) ++#\S", re.MULTILINE)
 
 
@@ -35,6 +35,9 @@ def read_items(path: Path) -> list[Item]:
     """From a YAML list, a Markdown list, or any other file with a task on each line."""
     text, kind = read_text(path), path.suffix.lower()
     if kind in (".md", ".markdown"):
+        if unclosed := next((aside for aside in ASIDE.finditer(text) if aside[2]), None):
+            line = text.count("\n", 0, unclosed.start()) + 1
+            raise UsageError(f"{path}:{line}: this {unclosed[2]} is never closed, so what follows may not be tasks.")
         return [Item(task.strip()) for mark, task in BULLET.findall(ASIDE.sub("#", text)) if not mark.strip()]
     if kind not in (".yaml", ".yml"):
         return [Item(line.strip()) for line in text.splitlines() if line.strip()]

@@ -12,7 +12,7 @@ from stretto import Execution, Scope, StepResult
 from stretto_takt.expressions import evaluate, follow
 from stretto_takt.extras import extras
 
-# Each failure to decode counts the lines before it, so the braces of quoted code are not tried.
+# Each failure to decode counts the lines before it, so braces are tried sparingly, and passed text is dropped.
 OPENING = re.compile(r'\{\s*["}]')
 
 
@@ -58,6 +58,8 @@ def json_in(text: str) -> dict[str, Any] | None:
         except json.JSONDecodeError as error:
             # Going on from the fault keeps a piece of a broken object from standing for the whole.
             end = max(error.pos, start + 1)
+            if end > 10_000:
+                text, end = text[end:], 0
         except (RecursionError, ValueError):
             return None
     return found

@@ -1,5 +1,6 @@
 """Reports are files in `{report_dir}`, where later steps and checks read them."""
 
+import os
 from pathlib import Path
 
 from stretto import Scope, ToolError, clip, prompt, tool, unknown
@@ -43,8 +44,8 @@ def read(scope: Scope, name: str) -> str:
 
 def listing(scope: Scope) -> str:
     """Searches skip the folder, so an agent is told what it holds."""
-    folder = scope.report("")
-    names = sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file())
+    folder = f"{scope.report('')}/"
+    names = sorted(os.path.join(at, name).removeprefix(folder) for at, _, files in os.walk(folder) for name in files)
     return prompt(__file__, "folder", folder=scope.render("{report_dir}"), names=", ".join(names)) if names else ""
 
 

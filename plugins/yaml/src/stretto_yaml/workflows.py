@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from attrs import evolve, field, fields_dict, frozen
 
 from stretto import (
+    MAX_STEPS,
     Agent,
     Project,
     Step,
@@ -62,7 +63,8 @@ class WorkflowReader:
     """Plugins' keys are read by their types, so one that holds a `Step`, `Agent` or `Workflow` is resolved here too."""
 
     def __init__(self, project: Project, path: Path) -> None:
-        self.project, self.path = project, path
+        self.project, self.path, self.called = project, path, 0
+        self.fault: UsageError | None = None
         self.converter = new_converter()
         self.converter.register_structure_hook(Step, self.step)
         self.converter.register_structure_hook(Transition, self.transition)
@@ -96,7 +98,17 @@ class WorkflowReader:
     def reference(self, data: Any, kind: type) -> Agent | Workflow:
         find = self.project.catalog.agent if kind is Agent else self.project.catalog.workflow
         try:
-            return find(self.converter.structure(data, str), self.path.parent)
+            # Reading goes on after a fault, but only the first is shown, and each costs a search for the nearest name.
+            if self.fault:
+                raise self.fault
+            # Each call holds a copy, so the limit cannot wait until all are made.
+            if self.called > MAX_STEPS:
+                raise UsageError(f"the calls before this make more than the limit of {MAX_STEPS:,} steps.")
+            found = find(self.converter.structure(data, str), self.path.parent)
         except UsageError as error:
+            self.fault = error
             # As a ValueError it gains this file's line.
             raise ValueError(str(error)) from None
+        if isinstance(found, Workflow):
+            self.called += sum(isinstance(part, Step) for part in self.project.walk(found))
+        return found

@@ -409,7 +409,7 @@ def test_resuming_cannot_move_a_run(repo, first, later):
     ("command", "kept"),
     [
         ("touch b.txt; rm a.txt", False),
-        ("mkdir __pycache__ .mypy_cache; touch __pycache__/a.pyc .mypy_cache/b", False),
+        ("mkdir __pycache__ .mypy_cache; touch __pycache__/a.pyc .mypy_cache/b ignored.so", False),
         ("touch ignored.txt", True),
         ("echo more >> ignored-copy/one", True),
         ("touch ignored-copy/two", True),
@@ -438,3 +438,13 @@ def test_clean_finishes_a_removal_that_was_cut_short(repo):
     repo.work("touch b.txt")
     (repo.folder / "a.txt").unlink()
     assert repo.stretto("clean").returncode == 0 and not repo.folder.exists()
+
+
+@pytest.mark.parametrize("path", ["a.txt", "new.txt", ".cache/tracked", "env/tracked"])
+def test_clean_keeps_a_later_edit_wherever_it_is_and_whatever_touched_the_repository(repo, path):
+    repo.write(".cache/tracked"), repo.write("env/tracked"), repo.write("env/pyvenv.cfg")
+    repo.commit()
+    repo.work("touch b.txt")
+    (repo.folder / path).write_text("mine")
+    subprocess.run(["chmod", "-R", "g+w", repo.root, repo.folder], check=True)
+    assert f"no commit holds {path} in" in repo.stretto("clean").stdout

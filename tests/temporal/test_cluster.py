@@ -79,6 +79,13 @@ class Cluster:
         keyless = {name: value for name, value in os.environ.items() if not name.startswith(("ANTHROPIC", "OPENAI"))}
         return self._start("queue", "run", "--remote", "shared", "-m", "sonnet", *options, env=keyless, **keywords)
 
+    def finish(self):
+        """What `queue run` says."""
+        return self.hand_over(stderr=subprocess.PIPE, text=True).communicate()[1]
+
+    def refs(self):
+        return self.scratch.git("ls-remote", "shared")
+
     def add(self, name, *after):
         return self.scratch.stretto("queue", "add", f"JOB {name}", *(f"--after={id}" for id in after)).stdout.strip()
 
@@ -130,7 +137,7 @@ def test_two_workers_finish_a_queue_although_one_is_killed(cluster, scratch, ser
     assert "3 of 3" in scratch.stretto("report", "-o", "-").stdout
     history = cluster.history()
     assert cluster.tasks("run")[0] in history and KEY not in history and "JOB" not in history
-    assert "refs/stretto" not in scratch.git("ls-remote", "shared")
+    assert "refs/stretto" not in cluster.refs()
 
 
 def test_a_question_and_a_budget_park_tasks_until_the_next_batch(cluster, scratch, server):
@@ -188,7 +195,7 @@ def test_a_branch_that_the_user_is_on_is_not_moved(cluster, scratch):
     cluster.hand_over().wait()
     scratch.git("switch", "-q", cluster.tasks("branch")[0])
     scratch.stretto("queue", "answer", "1", "The left")
-    said = cluster.hand_over(stderr=subprocess.PIPE, text=True).communicate()[1]
+    said = cluster.finish()
     assert not scratch.git("status", "--porcelain")
     scratch.git("merge", "-q", re.search(r"git merge (\w+)", said)[1])
     assert (cluster.hand_over().wait(), cluster.tasks()) == (0, ["completed"])
@@ -206,7 +213,7 @@ def test_a_conflict_pauses_a_task_before_it_starts(cluster, server):
     ("url", "message"),
     [
         ("https://token@git.invalid/a.git", "holds a credential"),
-        ("../missing.git", "git push failed"),
+        ("../missing.git", "git ls-remote failed"),
         ("", "no remote"),
     ],
 )
@@ -228,10 +235,10 @@ def test_refs_do_not_pile_up_while_a_batch_runs(cluster, scratch, server, tmp_pa
     until(lambda: cluster.tasks() == [*["completed"] * 3, "running", "waiting"])
     runs = cluster.tasks("run")
     kept = {"start", runs[0], runs[3]}
-    until(lambda: {*re.findall(r"refs/stretto/\S+/(\S+)", scratch.git("ls-remote", "shared"))} == kept)
+    until(lambda: {*re.findall(r"refs/stretto/\S+/(\S+)", cluster.refs())} == kept)
     going.set()
     assert client.wait() == 0
-    assert all(branch in scratch.git("ls-remote", "shared") for branch in cluster.tasks("branch"))
+    assert all(branch in cluster.refs() for branch in cluster.tasks("branch"))
     assert not scratch.git("-C", str(next(tmp_path.glob("east/.stretto/clones/*"))), "branch")
 
 
@@ -243,3 +250,84 @@ def test_a_worker_that_cannot_push_spends_nothing_and_tries_again(cluster, serve
     assert any(b"given back" in line for line in east.stderr) and not server.requests
     hook.unlink()
     assert (client.wait(), len(server.requests)) == (0, 4)
+
+
+def test_a_worker_that_wakes_after_its_task_was_collected_pushes_nothing(cluster, server):
+    def respond(request):
+        if place(request)[1] == "second" and "west" in str(request.headers):
+            return "Nothing to change."
+        return Answer(fault="hang") if len(server.requests) == 4 else obey(request)
+
+    server.respond = respond
+    cluster.add("a")
+    client, east = cluster.hand_over(), cluster.worker("east", stderr=subprocess.PIPE)
+    until(lambda: len(server.requests) == 4)
+    east.send_signal(signal.SIGSTOP)
+    cluster.worker("west")
+    assert client.wait() == 0
+    before = cluster.refs()
+    east.send_signal(signal.SIGCONT)
+    assert any(b"given back" in line for line in east.stderr) and cluster.refs() == before
+
+
+def test_a_short_outage_of_the_remote_repeats_no_step(cluster, server, tmp_path):
+    def respond(request):
+        if len(server.requests) == 2:
+            away = (tmp_path / "remote.git").rename(tmp_path / "away")
+            threading.Timer(3, away.rename, [tmp_path / "remote.git"]).start()
+        return obey(request)
+
+    server.respond = respond
+    cluster.add("a")
+    cluster.worker("east")
+    assert (cluster.hand_over().wait(), len(server.requests)) == (0, 4)
+
+
+def test_transcripts_that_the_remote_would_not_delete_are_named_and_deleted_later(cluster, tmp_path):
+    (hook := tmp_path / "remote.git/hooks/update").write_text("#!/bin/sh\ncase $3 in 0000000000*) exit 1; esac")
+    hook.chmod(0o755)
+    cluster.add("a")
+    cluster.worker("east")
+    assert "Transcripts may be left" in cluster.finish()
+    hook.unlink()
+    assert cluster.hand_over().wait() == 0 and "refs/stretto" not in cluster.refs()
+
+
+def test_a_worker_keeps_work_that_no_commit_holds(cluster, scratch, server, tmp_path):
+    scratch.write(".gitignore", "a-first\n")
+    cluster.add("a"), cluster.add("b")
+    cluster.worker("east")
+    assert cluster.hand_over().wait() == 0
+    (kept,) = tmp_path.glob("east/.stretto/worktrees/*")
+    assert (kept / "a-first").read_text() == "a\n"
+
+
+def test_a_named_branch_is_never_one_that_exists_or_is_taken(cluster, scratch):
+    scratch.git("push", "-q", "shared", "main:release")
+    before = cluster.refs()
+    for name in ("release", "master", "master"):
+        scratch.stretto("queue", "add", "JOB a", "--branch", name)
+    cluster.worker("east")
+    assert "exists already on the remote" in cluster.finish()
+    assert cluster.tasks() == ["waiting", "completed", "waiting"] and before in cluster.refs()
+
+
+def test_a_commit_on_a_paused_tasks_remote_branch_holds_up_only_that_task(cluster, scratch):
+    cluster.add("unclear")
+    cluster.worker("east")
+    cluster.finish()
+    (branch,) = cluster.tasks("branch")
+    suggestion = scratch.git("commit-tree", "-p", branch, "-m", "Suggest", f"{branch}^{{tree}}").strip()
+    scratch.git("push", "-q", "shared", f"{suggestion}:refs/heads/{branch}")
+    scratch.stretto("queue", "answer", "1", "The left")
+    cluster.add("other")
+    assert "has commits that yours lacks" in cluster.finish() and cluster.tasks() == ["waiting", "completed"]
+
+
+def test_a_branch_that_is_in_another_checkout_is_not_moved(cluster, scratch, tmp_path):
+    cluster.add("unclear")
+    cluster.worker("east")
+    cluster.finish()
+    scratch.git("worktree", "add", "-q", mine := str(tmp_path / "mine"), cluster.tasks("branch")[0])
+    scratch.stretto("queue", "answer", "1", "The left")
+    assert "you are working on it too" in cluster.finish() and not scratch.git("-C", mine, "status", "--porcelain")

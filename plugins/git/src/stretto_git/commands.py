@@ -11,6 +11,7 @@ from stretto_git.applying import apply_changes
 from stretto_git.diffs import Change
 from stretto_git.repository import Repository
 from stretto_git.snapshots import own_folders
+from stretto_git.unsaved import unsaved
 from stretto_git.work import Origin
 from stretto_git.worktree import Made, Worktree
 from stretto_journal import Journal, find, journals
@@ -117,9 +118,9 @@ def clean(plugins: Plugins, runs: tuple[str, ...], force: bool) -> None:
             continue
         if (status := journal.summary().state) not in FINAL:
             say(f"Kept {journal.id}: it is {'running' if status == 'running' else 'resumable'}.")
-        elif worktree := Past(plugins, journal).worktree():
-            if not force and (unsaved := worktree.unsaved()):
-                say(f"Kept {journal.id}: no commit holds {some(unsaved)} in {worktree.folder}. --force removes it.")
+        elif (past := Past(plugins, journal)).made and (worktree := past.worktree()):
+            if not force and (lost := unsaved(worktree, past.made)):
+                say(f"Kept {journal.id}: no commit holds {some(lost)} in {worktree.folder}. --force removes it.")
                 kept += 1
             else:
                 worktree.remove()

@@ -12,6 +12,7 @@ from stretto_git.diffs import Change, masked
 from stretto_git.extensions import Extensions
 from stretto_git.repository import GitError, Repository
 from stretto_git.snapshots import REPORTS, own_folders
+from stretto_git.unsaved import unsaved
 from stretto_git.work import Origin, Work
 from stretto_git.worktree import Made, Worktree, remove_folder
 
@@ -157,7 +158,7 @@ class OnBranch(Work):
         with suppress(GitError, OSError):
             if finished and finished.outcome in FINAL:
                 worktree.release()
-                if self.settings.remove_worktree and not keep and not worktree.unsaved():
+                if self.settings.remove_worktree and not keep and not unsaved(worktree, self.made):
                     worktree.remove()
                 for copy in (worktree.folder / path for path in self.made.brought if not keep):
                     if copy.name == "node_modules" and copy.resolve() == copy:

@@ -1,9 +1,7 @@
 """A run's worktree: making it, committing it and removing it."""
 
 import fcntl
-import fnmatch
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,12 +14,10 @@ from stretto_git.commits import commit_files
 from stretto_git.diffs import Change
 from stretto_git.processes import Check, run
 from stretto_git.repository import GitError, Repository, fields
-from stretto_git.snapshots import BY_PRODUCTS, Files, pattern
+from stretto_git.snapshots import Files, pattern
 from stretto_git.work import Origin
 
 MARK = "stretto-worktree"
-CACHES = (".*_cache", ".cache", ".hypothesis", ".tox", ".nox", "git_diff.diff", "git_change.diff")
-EXPENDABLE = re.compile("|".join(map(fnmatch.translate, (*BY_PRODUCTS, *CACHES))))
 
 
 @frozen
@@ -41,17 +37,6 @@ def remove_folder(folder: Path) -> None:
     if folder.exists():
         run(["chmod", "-R", "u+rwX", str(folder)], folder.parent)
         shutil.rmtree(folder)
-
-
-def _lasting(folder: Path, prefix: str = "") -> Iterator[str]:
-    """The files below a folder, without caches, by-products and virtual environments."""
-    for entry in list(os.scandir(folder / prefix)):
-        if EXPENDABLE.match(entry.name):
-            continue
-        if not entry.is_dir(follow_symlinks=False) or not os.access(entry, os.R_OK | os.X_OK):
-            yield prefix + entry.name
-        elif not os.path.exists(f"{entry.path}/pyvenv.cfg"):
-            yield from _lasting(folder, f"{prefix}{entry.name}/")
 
 
 class Worktree:
@@ -136,16 +121,14 @@ class Worktree:
             attributes = git.folder, self.checkout.folder / path
             self.parts[prefix] = Files(git, folders, attributes, nested=True, passed_over=brought), base
 
-    def _present(self) -> Iterator[tuple[str, Files, str]]:
+    def present(self) -> Iterator[tuple[str, Files, str]]:
         """A command may have removed a submodule's folder, or put a link in its place."""
         for prefix, (files, base) in self.parts.items():
             if files.folder.is_dir() and files.folder.resolve() == files.folder:
                 yield prefix, files, base
 
     def changes(self) -> list[Change]:
-        return [
-            Change(files.git.configure(), base, files.snapshot(), prefix) for prefix, files, base in self._present()
-        ]
+        return [Change(files.git.configure(), base, files.snapshot(), prefix) for prefix, files, base in self.present()]
 
     def commit(self, subject: str) -> list[Change]:
         """A submodule's changes go to a branch of the same name in its own repository."""
@@ -162,31 +145,11 @@ class Worktree:
 
     def paths(self) -> list[str]:
         """Every file that is not ignored, or that the last commit held."""
-        return [prefix + path for prefix, files, _ in self._present() for path in files.listing("--cached")]
+        return [prefix + path for prefix, files, _ in self.present() for path in files.listing("--cached")]
 
     @property
     def left_out(self) -> list[str]:
         return [prefix + path for prefix, (files, _) in self.parts.items() for path in files.left_out]
-
-    def unsaved(self) -> list[str]:
-        """What removing the worktree would lose, ignored files included."""
-        if not self.parts:
-            return ["the files"]
-        saved: set[str] = set()
-        for prefix, files, _ in self._present():
-            held, edited = (fields(files.git.configure()("ls-files", option)) for option in ("-z", "-zm"))
-            saved |= {prefix + path for path in {*held} - {*edited}}
-        # Git is not asked for the rest, as it lists nothing in a `.git` folder or in an empty submodule's.
-        # What was copied in is older than the mark, until the run edits it.
-        made = (self.admin / MARK).stat().st_ctime_ns
-        others = (path for path in _lasting(self.folder) if path not in saved)
-        found = sorted(path for path in others if (self.folder / path).lstat().st_ctime_ns > made)
-        found += fields(self.git("diff-index", "-z", "--cached", "--name-only", "HEAD"))
-        tip, head = self.git.resolve(self.ref, "HEAD")
-        # The search reads every branch, and each run leaves one.
-        if tip not in (None, head) and self.git("rev-list", "-1", "HEAD", "--not", "--branches"):
-            found.append("the commits at HEAD")
-        return found
 
     def release(self) -> None:
         """Git lets only one worktree have a branch, and now the user may want it."""

@@ -2,9 +2,10 @@
 
 import fcntl
 import hashlib
+import time
 from contextlib import suppress
 
-from stretto import Interrupted, Paused, Plugins, Project, Run, State, UsageError, events, warn
+from stretto import FINAL, Interrupted, Paused, Plugins, Project, Run, State, UsageError, events, warn
 from stretto_git import GitError, resolve
 from stretto_journal import Journal, restore
 from stretto_queue import ON_BRANCH, Ledger, Performer, start_of
@@ -13,6 +14,10 @@ from stretto_temporal.scheduling import Job
 
 Ending = tuple[str, str, str | None, str | None]
 """The task's state, why it could not start, its branch and the commit that it ended on."""
+OUTAGE = 120
+"""For how many seconds a push is tried again, since giving the task back would repeat a finished step."""
+UNREACHABLE = 128
+"""Git's exit code. A push that the remote refuses gives 1."""
 
 
 class Attempt:
@@ -43,7 +48,8 @@ class Attempt:
             if not branch_of(state := State.replay(self.history)) or self.performer.closed:
                 raise Interrupted(reason)
             self._push(state)
-        self._clear(state)
+        # A run that is over has removed its own worktree, unless that holds work which is on no branch.
+        self._clear(state, keep=state.finished is not None and state.finished.outcome in FINAL)
         if not state.finished or state.finished.outcome == "interrupted":
             raise Interrupted("The worker stopped.")
         return state.finished.outcome, "", branch_of(state), resolve(root, f"{self.latest}^")
@@ -52,7 +58,7 @@ class Attempt:
         checkpoints, job = self.checkpoints, self.job
         with (checkpoints.root / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            checkpoints.git("init", "--quiet")
+            checkpoints.git("init", "--quiet", "--initial-branch=stretto-worker")
             journal = Journal.of(project := Project(checkpoints.root, plugins=self.plugins), job.task.run)
             if journal.exists and journal.running:
                 raise Interrupted("An earlier attempt is still running on this machine.")
@@ -80,12 +86,23 @@ class Attempt:
 
     def _push(self, state: State) -> None:
         checkpoints, run, branch = self.checkpoints, self.job.task.run, f"refs/heads/{branch_of(state)}"
-        self.latest = checkpoints.commit([checkpoints.store(run, self.history)], [branch, self.latest])
-        checkpoints.push(f"{self.latest}:{checkpoints.refs}/{run}", f"{self.latest}^:{branch}")
+        start, own = f"{checkpoints.refs}/start", f"{checkpoints.refs}/{run}"
+        commit = checkpoints.commit([checkpoints.store(run, self.history)], [branch, self.latest])
+        # `start` is named so that nothing is pushed once the batch has been collected.
+        expecting, deadline = [f"{start}:{start}", f"{own}:{self.latest or ''}"], time.monotonic() + OUTAGE
+        while self.latest != commit:
+            try:
+                checkpoints.push(start, f"{commit}:{own}", f"{commit}^:{branch}", expecting=expecting)
+                self.latest = commit
+            except GitError as error:
+                if error.exit_code != UNREACHABLE or self.performer.stopping or time.monotonic() > deadline:
+                    raise
+                time.sleep(2)
 
-    def _clear(self, state: State) -> None:
-        """Removes the run's worktree and branch from this machine."""
-        with suppress(GitError):
-            self.checkpoints.git("worktree", "remove", "--force", "--", self.job.task.run)
+    def _clear(self, state: State, keep: bool = False) -> None:
+        """Removes the run's branch from this machine, and its worktree unless that is to be kept."""
+        if not keep:
+            with suppress(GitError):
+                self.checkpoints.git("worktree", "remove", "--force", "--", self.job.task.run)
         if origin := state.values.get(("", "origin")):
             self.checkpoints.git("update-ref", "-d", f"refs/heads/{origin['branch']}")

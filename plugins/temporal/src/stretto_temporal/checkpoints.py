@@ -1,7 +1,8 @@
 """Carries runs between machines through a git remote.
 
-A checkpoint is a commit that holds a run's events. Its parents are the run's branch and the checkpoint before it. None
-is pushed by force, so a worker that was wrongly taken for dead cannot overwrite its successor's work.
+A checkpoint is a commit that holds a run's events. Its parents are the run's branch and the checkpoint before it. Each
+replaces only the one before it, so a worker that was wrongly taken for dead cannot overwrite its successor's work, or
+add to a run that has been collected.
 
 Git reads every ref at both ends of each push, so refs are few: one commit, `start`, holds a whole batch as it was
 handed over, and a run has a ref of its own only from its first checkpoint until it is collected.
@@ -9,11 +10,10 @@ handed over, and a run has a ref of its own only from its first checkpoint until
 
 import json
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from stretto import State, StrettoError, events
-from stretto_git import GitError, git, resolve
+from stretto_git import git, resolve
 
 IDENTITY = {"user.name": "Stretto", "user.email": "stretto@localhost"}
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--update-head-ok")
@@ -28,7 +28,7 @@ class Checkpoints:
     """Those of one batch, as seen from one repository."""
 
     def __init__(self, root: Path, remote: str, batch: str) -> None:
-        self.root, self.remote, self.refs = root, remote, f"refs/stretto/batches/{batch}"
+        self.root, self.remote, self.batch, self.refs = root, remote, batch, f"refs/stretto/batches/{batch}"
 
     def git(self, *arguments: str, input: str = "") -> str:
         return git(self.root, *arguments, input=input, config=IDENTITY).strip()
@@ -43,8 +43,15 @@ class Checkpoints:
         tree = self.git("mktree", input="".join(files))
         return self.git("commit-tree", "--no-gpg-sign", *options, "-m", "Checkpoint", tree)
 
-    def push(self, *refs: str) -> None:
-        self.git("push", "--quiet", "--atomic", "--no-follow-tags", "--", self.remote, *refs)
+    def push(self, *refs: str, expecting: Iterable[str] = ()) -> None:
+        """`expecting` holds `REF:COMMIT` for what the remote must have, or `REF:` for what it must not."""
+        leases = (f"--force-with-lease={one}" for one in expecting)
+        self.git("push", "--quiet", "--atomic", "--no-follow-tags", *leases, "--", self.remote, *refs)
+
+    def branches(self) -> dict[str, str]:
+        """The remote's commits, by ref."""
+        rows = map(str.split, self.git("ls-remote", "--heads", "--", self.remote).splitlines())
+        return {ref: commit for commit, ref in rows}
 
     def fetch(self, *refs: str) -> None:
         """One with a `*` need not exist."""
@@ -62,7 +69,9 @@ class Checkpoints:
         own = resolve(self.root, ref := f"refs/heads/{branch}")
         heads = self.git("merge-base", "--independent", own, theirs).split() if own else [theirs]
         if heads != [own]:
-            if heads != [theirs] or self.git("branch", "--show-current") == branch:
+            # The run's own worktree, from when it ran here, is made again if it is needed.
+            place = own and self.git("for-each-ref", "--format=%(worktreepath)", ref)
+            if heads != [theirs] or (place and Path(place).name != run):
                 cure = f"On that branch, run `git merge {theirs}`, and then this command again."
                 raise StrettoError(f"The cluster has added to {branch}, and you are working on it too. {cure}")
             self.git("update-ref", ref, theirs)
@@ -70,7 +79,6 @@ class Checkpoints:
 
     def discard(self, *patterns: str) -> None:
         """Transcripts need not stay on the remote once they are collected."""
-        with suppress(GitError):
-            if patterns and (refs := self.git("for-each-ref", "--format=%(refname)", *patterns).split()):
-                self.push(*(f":{ref}" for ref in refs))
-                self.git("update-ref", "--stdin", input="".join(f"delete {ref}\n" for ref in refs))
+        if patterns and (refs := self.git("for-each-ref", "--format=%(refname)", *patterns).split()):
+            self.push(*(f":{ref}" for ref in refs))
+            self.git("update-ref", "--stdin", input="".join(f"delete {ref}\n" for ref in refs))

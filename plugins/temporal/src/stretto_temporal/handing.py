@@ -21,6 +21,8 @@ from stretto_temporal.scheduling import TASK_QUEUE, Batch, Schedule, connect
 # Temporal refuses a payload over 2 MB.
 BATCH = 1000
 WAIT = timedelta(seconds=5)
+PUSHED = "pushed"
+"""The queue's note of the batches that may have refs on a remote, with its address."""
 
 
 class ClusterShift(Shift):
@@ -38,6 +40,8 @@ class ClusterShift(Shift):
 
     async def _work(self) -> None:
         client = await connect(self.address)
+        if not self.queue.fact(CLUSTER):
+            self._sweep(self.url)
         while not self.performer.stopping:
             if handed := self.queue.fact(CLUSTER) or await self._hand_over(client):
                 await self._follow(client, handed["batch"], handed["url"])
@@ -65,25 +69,41 @@ class ClusterShift(Shift):
         everything, night, root = self.queue.tasks(), self.queue.night(), self.project.root
         tasks: dict[int, Task] = {}
         files, commits, branches = list[str](), set[str](), list[str]()
+        theirs: dict[str, str] | None = None
         for task in everything.values() if not night.refusal else ():
             done = [everything[id] for id in task.after if id in everything and everything[id].state == "completed"]
             due = task.state == "waiting" and {*task.after} <= {*tasks, *(one.id for one in done)}
             fits = task.id not in self.refused and len(tasks) < BATCH and not self.performer.stopping
             if not (due and fits and self.queue.claim(task.id, owner, night, "waiting")):
                 continue
+            theirs = checkpoints.branches() if theirs is None else theirs
             try:
                 done = [evolve(one, result=tip(root, one)) for one in done]
                 # Git is asked now, so that a commit that is gone fails only this task.
                 commits.update(git(root, "rev-parse", f"{task.base}^0", *(f"{one.result}^0" for one in done)).split())
                 files.append(checkpoints.store(task.run, history := self._history(task)))
-                if (branch := branch_of(State.replay(history))) and resolve(root, f"refs/heads/{branch}"):
-                    branches.append(f"refs/heads/{branch}")
+                branches += self._branches(task, branch_of(State.replay(history)), theirs)
                 tasks |= {one.id: evolve(one, title="", reason="") for one in [*done, evolve(task, owner=CLUSTER)]}
             except StrettoError as error:
                 self.settle(task.id, str(error) if isinstance(error, Paused) else "", str(error))
         if tasks:
+            self.queue.note(PUSHED, (self.queue.fact(PUSHED) or {}) | {checkpoints.batch: self.url})
             checkpoints.push(f"{checkpoints.commit(files, commits)}:{checkpoints.refs}/start", *branches)
         return tasks
+
+    def _branches(self, task: Task, begun: str | None, theirs: dict[str, str]) -> list[str]:
+        """What to push for a task. Raises if the remote's branch is in the way, which would stop the whole push."""
+        root, name = self.project.root, begun or self.queue.order(task.id).options.get("branch")
+        ref = f"refs/heads/{name}"
+        if name and not begun:
+            if ref in theirs:
+                raise UsageError(f"--branch: '{name}' exists already on the remote, or is another task's.")
+            theirs[ref] = task.base
+        if not (begun and resolve(root, ref)):
+            return []
+        if ref in theirs and (not resolve(root, theirs[ref]) or git(root, "rev-list", "-1", f"{ref}..{theirs[ref]}")):
+            raise UsageError(f"The remote's {name} has commits that yours lacks. Pull them, or delete it there.")
+        return [ref]
 
     def _history(self, task: Task) -> list[events.Event]:
         if not (journal := Journal.of(self.project, task.run)).exists:
@@ -116,7 +136,21 @@ class ClusterShift(Shift):
             warn(f"The workflow {name} was ended or lost. Its tasks come back as of their last checkpoints.")
         self._collect(checkpoints, left, [*left], final=True)
         self.queue.note(CLUSTER, None)
-        checkpoints.discard(checkpoints.refs)
+        self._sweep(url)
+
+    def _sweep(self, url: str) -> None:
+        """Clears a remote of this queue's batches, none of which may be running."""
+        pushed = self.queue.fact(PUSHED) or {}
+        for name in [name for name in pushed if pushed[name] == url]:
+            checkpoints = Checkpoints(self.project.root, url, name)
+            try:
+                checkpoints.fetch(f"{checkpoints.refs}/*")
+                checkpoints.discard(checkpoints.refs)
+            except GitError as error:
+                warn(f"Transcripts may be left under {checkpoints.refs}. The next `queue run` tries again. {error}")
+            else:
+                del pushed[name]
+                self.queue.note(PUSHED, pushed)
 
     def _mirror(self, checkpoints: Checkpoints, left: dict[int, Task], progress: dict[str, Any]) -> None:
         """Brings `left` and the queue up to date, and collects the tasks that have ended."""
@@ -132,7 +166,8 @@ class ClusterShift(Shift):
         with suppress(GitError):
             self._collect(checkpoints, left, ended, final=False)
         needed = {id for task in left.values() for id in (task.id, *task.after)}
-        checkpoints.discard(*(f"{checkpoints.refs}/{task.run}" for id, task in news.items() if id not in needed))
+        with suppress(GitError):
+            checkpoints.discard(*(f"{checkpoints.refs}/{task.run}" for id, task in news.items() if id not in needed))
 
     def _collect(self, checkpoints: Checkpoints, left: dict[int, Task], ids: list[int], final: bool) -> None:
         """What fails is tried again, and is reported only once the batch has ended."""

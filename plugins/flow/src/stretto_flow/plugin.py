@@ -5,8 +5,6 @@ from collections.abc import Generator
 from stretto import COMPLETE, Condition, Keys, Project, Scope, Step, StepResult, hookimpl, run_workflow
 from stretto_flow.group import AGGREGATES, run_group
 from stretto_flow.keys import KINDS, FlowKeys
-from stretto_flow.single import ask_person, run_command
-from stretto_flow.validation import check_step
 
 
 @hookimpl
@@ -21,6 +19,8 @@ def stretto_conditions() -> list[Condition]:
 
 @hookimpl
 def stretto_check_step(project: Project, step: Step) -> None:
+    from stretto_flow.validation import check_step
+
     check_step(project, step)
 
 
@@ -28,6 +28,8 @@ def stretto_check_step(project: Project, step: Step) -> None:
 def stretto_run_step(scope: Scope) -> StepResult | None:
     if scope.step.agent:
         return None
+    from stretto_flow.single import ask_person, run_command
+
     keys = scope.step.read(FlowKeys)
     if keys.parallel:
         return run_group(scope, keys)

@@ -1,7 +1,7 @@
 """Refuses the request, call or move that would take a run past a limit."""
 
 from stretto import Move, Request, Scope, ToolCall, hookimpl
-from stretto_limits import budget, repeats, stalemate
+from stretto_limits import budget
 
 
 @hookimpl
@@ -17,6 +17,8 @@ def stretto_prepare(scope: Scope) -> None:
 
 @hookimpl
 def stretto_authorise(scope: Scope, action: object) -> str | None:
+    from stretto_limits import repeats, stalemate
+
     match action:
         case Request():
             budget.check_spending(scope)

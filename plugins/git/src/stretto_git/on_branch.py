@@ -158,8 +158,10 @@ class OnBranch(Work):
         with suppress(GitError, OSError):
             if finished and finished.outcome in FINAL:
                 worktree.release()
-                if self.settings.remove_worktree and not keep and not unsaved(worktree, self.made):
+                if keep:
+                    return
+                if self.settings.remove_worktree and not unsaved(worktree, self.made):
                     worktree.remove()
-                for copy in (worktree.folder / path for path in self.made.brought if not keep):
+                for copy in (worktree.folder / path for path in self.made.brought):
                     if copy.name == "node_modules" and copy.resolve() == copy:
                         remove_folder(copy)

@@ -7,6 +7,7 @@ from attrs import field, frozen
 from attrs.validators import ge, gt, min_len, optional
 
 from stretto import UsageError, locate, structure
+from stretto_markers import Fallback
 
 T = TypeVar("T")
 Names = tuple[str, ...]
@@ -169,7 +170,7 @@ class StepFile(Providers):
     # The first dialect's own.
     transitions: Tables = ()
     status_rules_prompt: str = ""
-    on_no_status: Literal["complete", "continue", "stay"] | None = None
+    on_no_status: Fallback | None = None
 
     @property
     def has_agent(self) -> bool:

@@ -13,7 +13,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
-from stretto import Interrupted, Plugins, StrettoError, on_interrupt, printable, structure
+from stretto import Interrupted, Plugins, StrettoError, on_interrupt, say, structure
 from stretto_queue import Night
 from stretto_temporal.attempts import Attempt, Ending
 from stretto_temporal.scheduling import TASK_QUEUE, Batch, Job, Schedule, connect
@@ -64,7 +64,7 @@ async def perform(given: dict[str, Any]) -> Ending:
 
 
 def _say(job: Job, text: str) -> None:
-    click.echo(printable(f"Task {job.task.id}, run {job.task.run}: {text}"), err=True)
+    say(f"Task {job.task.id}, run {job.task.run}: {text}", err=True)
 
 
 async def _serve(address: str, jobs: int) -> None:
